@@ -1,0 +1,1 @@
+"""Adapters: the only code that imports transformers or open_clip."""

@@ -1,0 +1,1 @@
+"""Linear probes on stored states, and their controls."""

@@ -1,0 +1,1 @@
+"""Retraining the output head from stored states."""

@@ -1,0 +1,1 @@
+"""From raw answers to numbers: parsing, metrics, intervals and tables."""

@@ -1,0 +1,113 @@
+"""Intervals and tests for samples that come in groups.
+
+Images of one layout chain are far from independent, so whole groups are resampled. A study may have
+only a handful of groups, where the percentile bootstrap is much too narrow; the bootstrap therefore
+supplies the variance, and Student's t on the number of groups supplies the width.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+RESAMPLES = 2000
+_SIGN_FLIPS = 20_000
+_BATCH = 100
+
+Floats = NDArray[np.float64]
+
+
+class Estimate(NamedTuple):
+    """A percentage with its 95% interval, which is NaN where there is a single group."""
+
+    value: float
+    ci_low: float
+    ci_high: float
+
+
+class Difference(NamedTuple):
+    """A difference in percentage points with its 95% interval and two-sided p-value."""
+
+    value: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+
+
+def resample_groups(n_groups: int, resamples: int = RESAMPLES) -> Iterator[NDArray[np.int64]]:
+    """Seeded bootstrap draws, in batches of shape [draws, n_groups] that hold group indices."""
+    rng = np.random.default_rng(0)
+    for start in range(0, resamples, _BATCH):
+        yield rng.integers(n_groups, size=(min(_BATCH, resamples - start), n_groups))
+
+
+def half_width(draws: Floats, n_groups: int) -> float:
+    """Half the 95% interval, given a statistic's values over bootstrap draws of `n_groups` groups."""
+    unbiased = np.nanvar(draws, ddof=1) * n_groups / (n_groups - 1)
+    return float(stats.t.ppf(0.975, n_groups - 1) * np.sqrt(unbiased))
+
+
+def accuracy(correct: ArrayLike, groups: ArrayLike) -> Estimate:
+    """Accuracy, with a Wilson interval on the effective sample size that the bootstrap finds.
+
+    The effective size never exceeds the real one, so 0% and 100% get an interval too.
+    """
+    totals = _totals(correct, groups)
+    hits, sizes = totals["sum"].to_numpy(), totals["count"].to_numpy()
+    rate = hits.sum() / sizes.sum()
+    if len(totals) < 2:
+        return Estimate(100 * rate, np.nan, np.nan)
+    half = half_width(_resampled_rates(hits, sizes), len(totals))
+    z = stats.norm.ppf(0.975)
+    size = min(sizes.sum(), z**2 * rate * (1 - rate) / half**2) if half > 1e-12 else sizes.sum()
+    centre = (rate + z**2 / (2 * size)) / (1 + z**2 / size)
+    spread = z * np.sqrt(rate * (1 - rate) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
+    return Estimate(100 * rate, 100 * max(centre - spread, 0.0), 100 * min(centre + spread, 1.0))
+
+
+def difference(
+    first: ArrayLike, first_groups: ArrayLike, second: ArrayLike, second_groups: ArrayLike
+) -> Difference:
+    """Accuracy of `first` minus that of `second`, paired by group: both must cover the same groups.
+
+    The p-value flips the sign of each group's share of the difference. With one sample a group that
+    is McNemar's exact test.
+    """
+    a, b = _totals(first, first_groups), _totals(second, second_groups)
+    if not a.index.equals(b.index):
+        raise ValueError("a paired difference needs the same groups on both sides")
+    shares = (a["sum"] / a["count"].sum() - b["sum"] / b["count"].sum()).to_numpy()
+    value = float(shares.sum())
+    if len(a) < 2:
+        return Difference(100 * value, np.nan, np.nan, np.nan)
+    first_draws, second_draws = (_resampled_rates(t["sum"].to_numpy(), t["count"].to_numpy()) for t in (a, b))
+    half = half_width(first_draws - second_draws, len(a))
+    low, high = max(value - half, -1.0), min(value + half, 1.0)
+    return Difference(100 * value, 100 * low, 100 * high, _sign_flip_p(shares))
+
+
+def _totals(correct: ArrayLike, groups: ArrayLike) -> pd.DataFrame:
+    return pd.Series(np.asarray(correct, dtype=float)).groupby(np.asarray(groups)).agg(["sum", "count"])
+
+
+def _resampled_rates(hits: Floats, sizes: Floats) -> Floats:
+    return np.concatenate([hits[draw].sum(1) / sizes[draw].sum(1) for draw in resample_groups(len(hits))])
+
+
+def _sign_flip_p(shares: Floats) -> float:
+    shares = shares[np.abs(shares) > 1e-12]
+    if len(shares) < 2:
+        return 1.0
+    if np.allclose(np.abs(shares), abs(shares[0]), rtol=1e-9, atol=0):
+        return float(stats.binomtest(int((shares > 0).sum()), len(shares)).pvalue)
+    observed = abs(shares.sum()) - 1e-12
+    if 2 ** len(shares) <= _SIGN_FLIPS:
+        signs = 1 - 2 * (np.arange(2 ** len(shares))[:, None] >> np.arange(len(shares)) & 1)
+        return float((np.abs(signs @ shares) >= observed).mean())
+    rng = np.random.default_rng(0)
+    batches = (rng.choice([-1.0, 1.0], (_BATCH, len(shares))) for _ in range(_SIGN_FLIPS // _BATCH))
+    as_large = sum(int((np.abs(signs @ shares) >= observed).sum()) for signs in batches)
+    return (as_large + 1) / (_SIGN_FLIPS + 1)

@@ -1,0 +1,1 @@
+"""Synthetic scenes: layouts, sprites and the settings made of them."""

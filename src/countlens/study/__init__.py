@@ -1,0 +1,1 @@
+"""From a config to a plan. Needs only what Snakemake itself installs."""
