@@ -1,0 +1,136 @@
+import gzip
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+from countlens.datasets.download import Limits, Link, download_file, download_images
+from countlens.errors import InputError
+from tests.datasets.photos import photo, sha256
+from tests.server import Reply
+
+PAGE = b"<!DOCTYPE html><p>This photo is no longer available</p>"
+ONCE = Limits(retries=0, timeout=20, max_megabytes=0.1)
+NO_LENGTH = {"Content-Length": None}
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (Reply(status=404), "HTTP 404"),
+        (Reply(status=429, headers={"Retry-After": "soon"}), "HTTP 429"),
+        (Reply(PAGE, headers={"Content-Type": "image/jpeg"}), "an HTML page"),
+        (Reply(b"plain text"), "not a JPEG"),
+        (Reply(photo(1)[:45]), "damaged"),
+        (Reply(photo(1), headers={"Content-Length": 999}), "broke off"),
+        (Reply(bytes(200_000), headers=NO_LENGTH), "larger than 0.1 MB"),
+        (Reply(gzip.compress(bytes(10**6)), headers={"Content-Encoding": "gzip"}), "larger than 0.1 MB"),
+        (Reply(status=302, headers={"Location": "/a"}), "too many redirects"),
+        (Reply(status=302, headers={"Location": "http://["}), "malformed"),
+    ],
+)
+def test_a_bad_link_gives_its_reason_and_is_not_cached(server, tmp_path, reply, reason):
+    [outcome] = download_images([Link((server.add("/a", reply),))], tmp_path, ONCE)
+    assert outcome.path is None
+    assert reason in outcome.reason
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(photo(1), stall_at=10),
+        Reply(bytes(999), drip="body"),
+        Reply(bytes(999), drip="body", headers=NO_LENGTH),
+        Reply(photo(1), drip="headers", headers={"Padding": "x" * 999}),
+    ],
+)
+def test_a_slow_server_is_cut_off_at_the_deadline(server, tmp_path, reply):
+    start = time.monotonic()
+    [outcome] = download_images([Link((server.add("/a", reply),))], tmp_path, Limits(timeout=0.3, retries=0))
+    assert outcome.reason == "timed out"
+    assert time.monotonic() - start < 5  # The drips last 20 s.
+
+
+def test_only_http_is_followed(server, tmp_path):
+    local = tmp_path / "a.png"
+    local.write_bytes(photo(1))
+    server.add("/image", photo(2))
+    urls = [
+        local.as_uri(),
+        server.add("/out", Reply(status=302, headers={"Location": local.as_uri()})),
+        server.add("/in", Reply(bytes(99), 302, {"Location": "/image"}, stall_at=1)),
+    ]
+    direct, redirected, good = download_images([Link((url,)) for url in urls], tmp_path / "cache", ONCE)
+    assert "http(s)" in direct.reason
+    assert "http(s)" in redirected.reason
+    assert good.path.read_bytes() == photo(2)
+
+
+def test_passing_failures_are_retried_and_all_workers_heed_retry_after(server, tmp_path):
+    urls = [
+        server.add("/busy", Reply(status=429, headers={"Retry-After": 2}), photo(0)),
+        server.add("/cut", Reply(photo(1), headers={"Content-Length": 999}), photo(1)),
+        server.url + "/gone",
+    ]
+    busy, cut, gone = download_images([Link((url,)) for url in urls], tmp_path, Limits(retries=1))
+    assert (busy.path.read_bytes(), cut.path.read_bytes(), gone.reason) == (photo(0), photo(1), "HTTP 404")
+    assert min(server.times("/busy")[1], server.times("/cut")[1]) >= server.times("/busy")[0] + 2
+    assert len(server.times("/gone")) == 1
+
+
+def test_a_host_that_asks_for_an_hour_is_left_alone(server, tmp_path):
+    urls = [server.add("/a", Reply(status=429, headers={"Retry-After": 3600})), server.add("/b", photo(1))]
+    outcomes = download_images([Link((url,)) for url in urls], tmp_path, Limits(workers=1, retries=0))
+    assert "pause" in outcomes[1].reason
+    assert len(server.requests) == 1
+
+
+def test_urls_are_tried_in_order_and_an_image_is_fetched_once(server, tmp_path):
+    link = Link((server.add("/old", photo(0)), server.add("/new", photo(1))), sha256(photo(1)).upper())
+    first, second = download_images([link, link], tmp_path, ONCE)
+    assert first == second
+    assert [path for path, _ in server.requests] == ["/old", "/new"]
+    first.path.write_bytes(b"rot")
+    assert download_images([link], tmp_path, ONCE)[0].path.read_bytes() == photo(1)
+
+
+def test_a_killed_download_resumes_and_ends_with_exactly_the_good_images(server, tmp_path):
+    for number in (0, 1, 8):
+        server.add(f"/{number}", photo(number))
+    server.add("/3", PAGE)
+    server.add("/4", photo(99))
+    server.add("/5", Reply(photo(5), stall_at=20), photo(5))
+    server.add("/6", Reply(status=429, headers={"Retry-After": 0}), photo(6))
+    server.add("/7", Reply(photo(7), stall_at=20))
+    links = [([f"{server.url}/{number}"], sha256(photo(number))) for number in range(9)]
+    script = (
+        "import json, pathlib, sys; from countlens.datasets.download import *;"
+        "links = [Link(tuple(urls), digest) for urls, digest in json.loads(sys.argv[1])];"
+        "download_images(links, pathlib.Path(sys.argv[2]), Limits(workers=1))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, json.dumps(links), tmp_path]) as process:
+        while not server.times("/5") and process.poll() is None:
+            time.sleep(0.02)
+        process.kill()
+    assert {path.read_bytes() for path in tmp_path.iterdir()} == {photo(0), photo(1)}
+
+    outcomes = download_images(
+        [Link(tuple(urls), digest) for urls, digest in links], tmp_path, Limits(timeout=1, retries=1)
+    )
+    lost = {number: outcome.reason for number, outcome in enumerate(outcomes) if outcome.path is None}
+    assert lost == {2: "HTTP 404", 3: "an HTML page", 4: "wrong SHA-256", 7: "timed out"}
+    assert sorted(path.read_bytes() for path in tmp_path.iterdir()) == sorted(map(photo, (0, 1, 5, 6, 8)))
+    assert len(server.times("/0")) == len(server.times("/1")) == 1
+
+
+def test_a_single_file_is_checked_and_reused_only_by_its_hash(server, tmp_path):
+    url, target = server.add("/a.csv", b"one", b"two"), tmp_path / "new" / "a.csv"
+    assert download_file(url, target).read_bytes() == b"one"
+    assert download_file(url, target, sha256(b"one")).read_bytes() == b"one"
+    assert download_file(url, target).read_bytes() == b"two"
+    with pytest.raises(InputError, match=r"a\.csv: wrong SHA-256"):
+        download_file(url, tmp_path / "b.csv", sha256(b"three"))
+    assert not (tmp_path / "b.csv").exists()
