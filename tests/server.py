@@ -34,7 +34,7 @@ class Server(ThreadingHTTPServer):
         self.closing = threading.Event()
 
     def add(self, path, *replies):
-        """Answer `path` with each reply (or bytes) in turn, and the last from then on. Other paths give 404."""
+        """Answer `path` with each reply (or bytes) in turn, then always the last. Other paths give 404."""
         self.routes[path] = [Reply(reply) if isinstance(reply, bytes) else reply for reply in replies]
         return self.url + path
 

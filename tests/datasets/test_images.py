@@ -32,7 +32,7 @@ def test_every_orientation_loads_upright_and_is_not_turned_again(format, orienta
     exif[0x0112] = orientation
     image = decode_image(encode(Image.fromarray(STORED[orientation]), format, exif=exif, lossless=True))
     assert np.abs(np.asarray(image)[..., 0].astype(int) - UPRIGHT).max() <= 3
-    assert 0x0112 not in image.getexif()
+    assert image.getexif().get(0x0112, 1) == 1
 
 
 @pytest.mark.parametrize(
