@@ -1,0 +1,89 @@
+import pandas as pd
+import pytest
+
+from countlens.datasets.bpc import balance, build_bpc, read_manifest
+from countlens.datasets.download import Limits
+from countlens.datasets.splits import drop_overlap
+from countlens.errors import InputError
+from tests.datasets.photos import photo, read_back, sha256
+
+ONCE = Limits(retries=0)
+
+
+def links(server, numbers, **columns):
+    urls = [f"{server.url}/{n}" for n in numbers]
+    return pd.DataFrame({"image_url": urls, "image_sha256": [sha256(photo(n)) for n in numbers], **columns})
+
+
+def test_the_authors_manifest(reference):
+    samples = read_manifest(reference / "counting" / "bpc_manifest.csv.gz")
+    assert samples["split"].value_counts().to_dict() == {"train": 2948, "validation": 474, "test": 471}
+    kept, [note] = drop_overlap(samples)
+    assert set(samples["id"]) - set(kept["id"]) == {"train-965", "train-2692"}
+    assert "train-2692, train-965" in note
+
+
+def test_the_recipe_goes_round_the_evaluation_classes():
+    def split(name, rows):
+        frame = pd.DataFrame(rows, columns=["label", "count"])
+        ids = [f"{name}-{n}" for n in frame.index]
+        return frame.assign(split=name, id=ids, image_sha256=ids)
+
+    supply = {"people": 400, "cats": 200, "geese": 20, "kites": 50, "unseen": 50}
+    train = split("train", [(k, count) for k, n in supply.items() for count in (0, 9, 10) for _ in range(n)])
+    validation = split("validation", [("people", 2), ("cats", 1), ("kites", 10)])
+    test = split("test", [("people", 9), ("geese", 10)])
+    chosen = balance(train, validation, test, 42)
+    assert chosen[chosen["split"] == "train"].value_counts(["count", "label"]).to_dict() == {
+        (count, label): n
+        for count in (0, 9)
+        for label, n in {"people": 140, "cats": 140, "geese": 20}.items()
+    }
+    assert list(chosen["id"][600:]) == ["validation-0", "test-0"]
+    assert chosen.equals(balance(train[::-1], validation, test, 42))
+    assert set(chosen["id"]) != set(balance(train, validation, test, 43)["id"])
+
+
+def test_losses_are_reported_or_stop_the_build(server, tmp_path):
+    for split, numbers in {"train": [0, 1, 2, 3], "validation": [4], "test": [3, 5]}.items():
+        table = links(server, numbers, label="m&ms", count=[n + 2 for n in numbers])
+        server.add(f"/hub/data/{split}-00000-of-00001.parquet", table.to_parquet())
+    for number in (0, 2, 3, 4, 5):
+        server.add(f"/{number}", photo(number))
+    output, cache = tmp_path / "bpc.parquet", tmp_path / "cache"
+    with pytest.raises(InputError, match=r"Lost 1 of 6 .*max_loss.*lost_images\.csv"):
+        build_bpc(output, cache, server.url + "/hub", None, 0, 0.1, ONCE)
+    assert not output.exists()
+    assert pd.read_csv(cache / "lost_images.csv")[["id", "reason"]].values.tolist() == [
+        ["train-1", "HTTP 404"]
+    ]
+
+    server.requests.clear()
+    build_bpc(output, cache, server.url + "/hub", None, 0, 0.2, ONCE)
+    assert [path for path, _ in server.requests] == ["/1"]
+    rows, stamp = read_back(output)
+    assert [row["id"] for row in rows] == ["train-0", "train-2", "validation-0", "test-0", "test-1"]
+    assert all(row["image"]["bytes"] == photo(row["count"] - 2) for row in rows)
+    assert stamp["scored_split"] == "test"
+    assert "train-3" in stamp["notes"][0]
+    assert "2 train, 1 validation, 2 test" in stamp["notes"][1]
+
+
+def test_a_manifest_needs_no_source(server, tmp_path):
+    server.add("/0", photo(0))
+    links(server, [0], label="NA", count=0, split="valid").to_csv(tmp_path / "mine.csv", index=False)
+    build_bpc(tmp_path / "out.parquet", tmp_path, "unused", str(tmp_path / "mine.csv"), 0, 0, ONCE)
+    [row], stamp = read_back(tmp_path / "out.parquet")
+    assert (row["id"], row["label"], stamp["source"], stamp["notes"]) == (
+        "validation-0",
+        "NA",
+        "mine.csv",
+        [],
+    )
+
+
+def test_the_build_stops_early_when_no_link_works(server, tmp_path):
+    links(server, range(240), label="cats", count=2, split="test").to_csv(tmp_path / "mine.csv")
+    with pytest.raises(InputError, match="None of 24 trial images"):
+        build_bpc(tmp_path / "out.parquet", tmp_path, "unused", str(tmp_path / "mine.csv"), 0, 0.5, ONCE)
+    assert len(server.requests) == 24

@@ -1,0 +1,186 @@
+import json
+import re
+import unicodedata
+
+import pandas as pd
+import pytest
+
+from countlens.datasets import tables
+from countlens.datasets.folder import build_folder
+from countlens.errors import InputError
+from tests.datasets.photos import photo, read_back
+
+HEADER = "file_name,label,count"
+CLEAN = f"{HEADER}\n0.png,NA,3\n1.png,m&ms,0\n2.png,=1+1,12\n"
+RECORDS = [("0.png", "NA", 3), ("1.png", "m&ms", 0), ("2.png", "=1+1", 12)]
+FRAME = pd.DataFrame(RECORDS, columns=HEADER.split(","))
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Build from a folder with the given files, beside the photos 0.png to 9.png."""
+
+    def run(files):
+        for name, content in {**{f"{n}.png": photo(n) for n in range(10)}, **files}.items():
+            path = tmp_path / "orchard" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        build_folder(tmp_path / "orchard", tmp_path / "out.parquet", seed=1)
+        rows, stamp = read_back(tmp_path / "out.parquet")
+        assert len({row["id"] for row in rows}) == len(rows)
+        assert str(tmp_path) not in json.dumps(stamp)
+        return {row["id"]: row for row in rows}, " ".join(stamp["notes"])
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"metadata.csv": CLEAN},
+        {"metadata.csv": "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n").replace(";3", ";3,0")},
+        {"Metadata.CSV": "Orchard, 2024\n\n" + CLEAN.replace(",", "\t")},
+        {"metadata.csv": CLEAN.replace(HEADER, "File Name,LABEL,Count").replace(",", " , ")},
+        {"metadata.csv": CLEAN.replace("\n", ",,\n,,,,\n\n").replace(",3", ",3.0")},
+        {"metadata.jsonl": FRAME.to_json(orient="records", lines=True) + "\n"},
+        {"metadata.parquet": FRAME.astype({"count": float}).to_parquet()},
+    ],
+)
+def test_metadata_as_people_save_it(build, files):
+    rows, _ = build(files)
+    assert [(row["id"], row["label"], row["count"]) for row in rows.values()] == RECORDS
+    assert [row["image"]["bytes"] for row in rows.values()] == [photo(0), photo(1), photo(2)]
+    assert set(rows["0.png"]) == {"id", "image", "label", "count", "group", "split"}
+
+
+def test_one_message_lists_every_row_at_fault(build, tmp_path):
+    lines = {
+        "0.png,a,2.5": "'2.5' is not a whole number",
+        "1.png,a,-1": "'-1' is not a whole number",
+        "2.png,a,1.000": "thousands",
+        "3.png,,1": "label is empty",
+        "4.png,a,1,5": "more cells",
+        "gone.png,a,1": "no such file",
+        "bad.png,a,1": "not a JPEG",
+        "../x.png,a,1": "outside the folder",
+        f"{tmp_path}/x.png,a,1": "outside the folder",
+        "5.png,a,2": "contradicts .*line 2",
+    }
+    (tmp_path / "x.png").write_bytes(photo(50))
+    with pytest.raises(InputError) as caught:
+        build({"metadata.csv": "\n".join([HEADER, "5.png,a,1", "", *lines]), "bad.png": "text"})
+    listed = str(caught.value).splitlines()[1:]
+    for number, (line, reason) in enumerate(zip(listed, lines.values(), strict=True), 4):
+        assert re.search(f"metadata.csv, line {number}: .*{reason}", line)
+    assert not (tmp_path / "out.parquet").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "no metadata.csv"),
+        ({"metadata.csv": HEADER}, "no rows"),
+        ({"metadata.csv": CLEAN.replace("count", "n")}, "no column named count"),
+        ({"metadata.csv": CLEAN.replace("count", "count,Count")}, "'count' appears twice"),
+        ({"metadata.csv": CLEAN.replace("NA", "pâtés").encode("cp1252")}, "Save it as UTF-8"),
+        ({"metadata.csv": f'{HEADER},note\n0.png,a,1,"open\n1.png,a,1,\n'}, "line 2: a quoted cell"),
+        ({"metadata.csv": f"{HEADER},split\n0.png,a,1,test\n1.png,a,1,\n"}, "line 3: split"),
+        ({"metadata.jsonl": '{"file_name": "0.png", "label": "a", "count": true}'}, "line 1: count"),
+        ({"metadata.jsonl": "\n[1]"}, "line 2: not a JSON object"),
+        ({"metadata.parquet": FRAME.assign(label=0).to_parquet()}, "row 1: label 0 is not text"),
+        ({"metadata.parquet": "text"}, "not a readable Parquet"),
+        ({"metadata.csv": CLEAN, "metadata.jsonl": ""}, "rival"),
+        ({"train/metadata.csv": CLEAN, "test/0.png": ""}, "test has no metadata"),
+        (
+            {"train/metadata.csv": CLEAN, "holdout/metadata.csv": CLEAN},
+            "holdout has metadata but is no split",
+        ),
+        (
+            {"questions.json": '{"0": {"a": {"count_open": "?"}}}', "answers.json": "{}"},
+            "answers.json has no",
+        ),
+    ],
+)
+def test_unusable_metadata_is_named(build, files, message):
+    with pytest.raises(InputError, match=message):
+        build(files)
+
+
+def test_too_many_rows_are_refused(build, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    with pytest.raises(InputError, match="limit of 2 rows"):
+        build({"metadata.csv": CLEAN})
+
+
+def test_groups_ids_and_optional_columns(build):
+    text = f"""{HEADER},group,question,area,camera
+        0.png,apples,1,,,0.5,x
+        0.png,pears,2,,Pears?
+        0.png,pears,3,,Ripe pears?
+        sub\\café 1.png,apples,1,tree
+        1.png,apples,4,tree
+        2.png,apples,5
+        2.png,apples,5"""
+    rows, notes = build({"metadata.csv": text, unicodedata.normalize("NFD", "sub/café 1.png"): photo(0)})
+    assert {name: (row["group"], row["question"], row["area"]) for name, row in rows.items()} == {
+        "0.png#apples": ("tree", None, 0.5),
+        "0.png#pears": ("tree", "Pears?", None),
+        "0.png#pears#2": ("tree", "Ripe pears?", None),
+        "sub/café 1.png": ("tree", None, None),
+        "1.png": ("tree", None, None),
+        "2.png": ("2.png", None, None),
+    }
+    assert "not used: camera." in notes
+    assert "count once: 2.png" in notes
+
+
+@pytest.mark.parametrize("at_top", [False, True])
+def test_split_subfolders_lose_their_overlap_and_gain_validation(build, caplog, at_top):
+    photos = {f"train/{n}.png": photo(n) for n in range(6)} | {"Testing/a.png": photo(5)}
+    files = {}
+    for name in photos:
+        subfolder, short = ("", name) if at_top else name.split("/")
+        key = f"./{subfolder}/metadata.csv"
+        files[key] = files.get(key, HEADER) + f"\n{short},apples,1"
+    rows, notes = build(photos | files)
+    assert sorted(row["split"] for row in rows.values()) == ["test", *["train"] * 4, "validation"]
+    assert rows["Testing/a.png"]["split"] == "test"
+    assert "train/5.png" in notes
+    assert "train/5.png" in caplog.text
+
+
+def test_the_authors_sample(reference, tmp_path):
+    build_folder(reference / "counting" / "sample_dataset", tmp_path / "out.parquet", seed=0)
+    rows, _ = read_back(tmp_path / "out.parquet")
+    results = json.loads((reference / "counting" / "sample_results_internvl3.json").read_text())
+    assert len(rows) == 32
+    for row in rows:
+        image, target, kind = row["id"].split("-")
+        theirs = results[image][target][kind]
+        assert row["count"] == theirs["target"]
+        assert f"How many {row['label']} are there? Choose from {row['options']}." == theirs["input"]
+
+
+def test_the_authors_id_lists_and_own_questions(build):
+    asked = [{"count_closed": "Dots? Choose from [2, 1].", "count_open": "Dots?"}]
+    asked += [{"count_open": "How many red dots are there?"}] * 2
+    files = {
+        "questions.json": json.dumps({n: {"red_dots": kinds} for n, kinds in enumerate(asked)}),
+        "answers.json": json.dumps({n: {"red_dots": dict.fromkeys(k, n + 1)} for n, k in enumerate(asked)}),
+        "train_ids.json": '["1"]',
+        "valid_ids.json": '["0"]',
+    }
+    rows, _ = build(files | {f"images/{n}.png": photo(n) for n in range(3)})
+    assert [[row[key] for key in ("count", "split", "question", "options")] for row in rows.values()] == [
+        [1, "validation", "Dots?", [2, 1]],
+        [2, "train", None, None],
+        [3, "test", None, None],
+    ]
+
+
+def test_the_authors_photo_split(build):
+    samples = json.dumps([{"image_path": "7.jpg", "label": "bowl/basins", "count": 4, "points": {}}])
+    rows, _ = build({"test/samples.json": samples, "test/images/7.jpg": photo(7)})
+    assert [(row["label"], row["count"], row["split"]) for row in rows.values()] == [
+        ("bowl/basins", 4, "test")
+    ]
