@@ -113,12 +113,12 @@ def test_too_many_rows_are_refused(build, monkeypatch):
 
 
 def test_groups_ids_and_optional_columns(build):
-    text = f"""{HEADER},group,question,area,camera
-        0.png,apples,1,,,0.5,x
+    text = f"""{HEADER},group,question,area,size_norm,camera
+        0.png,apples,1,,,0.5,big,x
         0.png,pears,2,,Pears?
         0.png,pears,3,,Ripe pears?
         sub\\café 1.png,apples,1,tree
-        1.png,apples,4,tree
+        1.png,apples,4,tree,NA,n/a
         2.png,apples,5
         2.png,apples,5"""
     rows, notes = build({"metadata.csv": text, unicodedata.normalize("NFD", "sub/café 1.png"): photo(0)})
@@ -130,7 +130,7 @@ def test_groups_ids_and_optional_columns(build):
         "1.png": ("tree", None, None),
         "2.png": ("2.png", None, None),
     }
-    assert "not used: camera." in notes
+    assert "not used: camera, size_norm (not all plain numbers)." in notes
     assert "count once: 2.png" in notes
 
 

@@ -17,6 +17,8 @@ SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
 _LISTED = 30
+# How R, pandas and people write a missing value. As a label or a group, these stay text.
+_MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 
 Parsers = Mapping[str, Callable[[Any], Any]]
 
@@ -62,6 +64,11 @@ def label(value: Any) -> str:
     return words
 
 
+def present(value: Any) -> str | None:
+    words = optional_text(value) or ""
+    return None if words.lower() in _MISSING else words
+
+
 def count(value: Any) -> int:
     written = text(value)
     if re.fullmatch(r"[1-9]\d{0,2}[.,]000", written):
@@ -88,10 +95,11 @@ def sha256(value: Any) -> str:
 
 def numbers(values: Iterable[Any]) -> list[float] | None:
     """A column as numbers, with NaN for a blank; None if it holds text, or an ambiguous "1,234"."""
-    cells = [optional_text(value) or "nan" for value in values]
+    cells = [unicodedata.normalize("NFKC", present(value) or "nan") for value in values]
     if any(re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) for cell in cells):
         return None
     try:
-        return [float(cell.replace(",", ".")) for cell in cells]
+        parsed = [float(cell.replace(",", ".")) for cell in cells]
     except ValueError:
         return None
+    return None if any(map(math.isinf, parsed)) else parsed

@@ -41,6 +41,7 @@ def read_metadata(folder: Path) -> tuple[list[Row], list[str]]:
             for row, value in zip(rows, values, strict=True):
                 row[name] = value
     # Said aloud, since a misspelt "group" or "split" changes the results.
+    unused = {f"{name} (not all plain numbers)" if name in MEASURES else name for name in unused}
     return rows, [f"These metadata columns are not used: {', '.join(sorted(unused))}."] if unused else []
 
 
@@ -82,7 +83,7 @@ def _parsers(records: list[Record], subfolder: str) -> cells.Parsers:
         "file_name": partial(_file_name, subfolder),
         "label": cells.label,
         "count": cells.count,
-        "question": cells.optional_text,
+        "question": cells.present,
         "group": cells.optional_text,
     }
     if subfolder:
