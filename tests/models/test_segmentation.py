@@ -1,0 +1,68 @@
+import string
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+
+from countlens.errors import InputError
+from countlens.models.segmentation import Segmenter
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clipseg")
+    letters = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
+    vocab = {token: i for i, token in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = transformers.CLIPSegConfig(
+        text_config={**small, "vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53, "pad_token_id": 53},
+        vision_config={**small, "image_size": 16, "patch_size": 4},
+        projection_dim=8,
+        reduce_dim=8,
+        extract_layers=[0, 1],
+        decoder_num_attention_heads=2,
+        decoder_intermediate_size=8,
+    )
+    torch.manual_seed(0)
+    model = transformers.CLIPSegForImageSegmentation(config).eval()
+    # Like the released checkpoint, it sees larger images than its encoder was made for.
+    processor = transformers.CLIPSegProcessor(
+        transformers.ViTImageProcessor(size={"height": 32, "width": 32}),
+        transformers.CLIPTokenizer(vocab=vocab, merges=[]),
+    )
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder, model, processor
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.52])
+def test_a_batch_gives_each_images_own_share_of_pixels(checkpoint, threshold):
+    folder, model, processor = checkpoint
+    rng = np.random.default_rng(0)
+    images = [Image.fromarray(rng.integers(0, 256, (h, 40, 3), dtype=np.uint8)) for h in (20, 50)]
+    labels = ["caps", "hot air balloons"]
+    expected = []
+    for image, label in zip(images, labels, strict=True):
+        logits = model(**processor(text=[label], images=[image], return_tensors="pt")).logits
+        expected.append(int((logits > np.log(threshold / (1 - threshold))).sum()) / 32**2)
+    segment = Segmenter(folder, "cpu", threshold)
+    assert segment(images, labels) == expected
+    assert segment(images[:1], labels[:1]) == expected[:1]
+    assert 0 < expected[0] < 1 and expected[0] != expected[1]
+
+
+def test_checkpoints_that_cannot_segment_are_refused(checkpoint, tmp_path):
+    _, model, processor = checkpoint
+    with pytest.raises(InputError, match="doesn't load"):
+        Segmenter(tmp_path, "cpu", 0.5)
+    model.clip.save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="lacks weights, such as decoder"):
+        Segmenter(tmp_path, "cpu", 0.5)
+    transformers.CLIPConfig().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="holds a clip model"):
+        Segmenter(tmp_path, "cpu", 0.5)
+    with pytest.raises(InputError, match="between 0 and 1"):
+        Segmenter(tmp_path, "cpu", 50)
