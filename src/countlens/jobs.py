@@ -2,11 +2,13 @@
 
 import argparse
 import errno
+import fcntl
 import inspect
 import json
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,3 +67,18 @@ def launch(main: Callable[..., None]) -> None:
     arguments = vars(parser.parse_args())
     with logged(arguments.pop("log")):
         main(**arguments)
+
+
+def claim_gpu(n_gpus: int, locks: Path = Path(".snakemake/gpus")) -> int:
+    """Wait for a GPU that no other job of this study holds. The claim ends with the process, however that ends."""
+    locks.mkdir(parents=True, exist_ok=True)
+    while True:
+        for index in range(n_gpus):
+            descriptor = os.open(locks / str(index), os.O_CREAT | os.O_RDWR)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(descriptor)
+            else:
+                return index
+        time.sleep(1)

@@ -41,6 +41,12 @@ def decode_image(data: bytes) -> Image.Image:
     return image
 
 
+def image_size(data: bytes) -> tuple[int, int]:
+    """Width and height as stored, from the header alone."""
+    with Image.open(io.BytesIO(data), formats=_FORMATS) as stored:
+        return stored.size
+
+
 def _eight_bit(image: Image.Image) -> Image.Image:
     """Scale deep greyscale, which Pillow would clip to an almost white picture."""
     if image.mode in ("I", "F"):

@@ -1,0 +1,82 @@
+# The models that can be named under `models`. Your config file can add entries, or change keys of these.
+catalog:
+  smolvlm-500m:
+    checkpoint: HuggingFaceTB/SmolVLM-500M-Instruct
+    processor: {do_image_splitting: false}
+    billions: 0.5
+  smolvlm-256m:
+    checkpoint: HuggingFaceTB/SmolVLM-256M-Instruct
+    processor: {do_image_splitting: false}
+    billions: 0.3
+  siglip-base:
+    checkpoint: google/siglip-base-patch16-224
+    kind: dual-encoder
+    billions: 0.2
+
+  # The counting paper's models, as its authors ran them. Learning rates are its Table S2.
+  clip:
+    checkpoint: openai/clip-vit-large-patch14-336
+    kind: dual-encoder
+    dtype: float32
+    billions: 0.4
+    published: CLIP
+  coca:
+    checkpoint: laion/mscoco_finetuned_CoCa-ViT-L-14-laion2B-s13B-b90k
+    kind: dual-encoder
+    library: open_clip
+    architecture: coca_ViT-L-14
+    dtype: float32
+    billions: 0.6
+    published: CoCa
+  internvl3:
+    checkpoint: OpenGVLab/InternVL3-8B-hf
+    processor: {crop_to_patches: true}
+    learning_rates: {scenes: 0.001, photos: 0.0001}
+    billions: 8
+    published: InternVL3
+  llava-interleave:
+    checkpoint: llava-hf/llava-interleave-qwen-7b-dpo-hf
+    text_first: true
+    learning_rates: {scenes: 0.001, photos: 0.00001}
+    billions: 8
+    published: LLaVA-Interleave
+  llava-onevision:
+    checkpoint: llava-hf/llava-onevision-qwen2-7b-ov-hf
+    text_first: true
+    learning_rates: {scenes: 0.01, photos: 0.00001}
+    billions: 8
+    published: LLaVA-OneVision
+  paligemma2:
+    checkpoint: google/paligemma2-10b-mix-448
+    template: "<image> answer en {text}"
+    learning_rates: {scenes: 0.01, photos: 0.0001}
+    billions: 10
+    published: PaliGemma 2
+  qwen2-vl:
+    checkpoint: Qwen/Qwen2-VL-7B-Instruct
+    processor: {min_pixels: 78400, max_pixels: 1806336}
+    learning_rates: {scenes: 0.001, photos: 0.00001}
+    billions: 8
+    published: Qwen2-VL
+
+  # The quantifier paper's other families. Which checkpoints its authors used is not known.
+  blip2:
+    checkpoint: Salesforce/blip2-opt-6.7b
+    template: "Question: {text} Answer: {answer}\n"
+    billions: 8
+    published: BLIP-2
+  instructblip:
+    checkpoint: Salesforce/instructblip-vicuna-7b
+    template: "{text} {answer}"
+    billions: 8
+    published: InstructBLIP
+  llava-next:
+    checkpoint: llava-hf/llava-v1.6-mistral-7b-hf
+    billions: 8
+    published: LLaVA-NeXT
+  molmo:
+    checkpoint: allenai/Molmo-7B-D-0924
+    library: molmo
+    trust_remote_code: true
+    billions: 8
+    published: Molmo

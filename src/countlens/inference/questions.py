@@ -1,0 +1,58 @@
+"""What is asked about an image."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from countlens.datasets.file import Row
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def fill(template: str, **values: Any) -> str:
+    """Replace each {name} in one pass, so that braces in a user's label stay text."""
+    return _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), template)
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The prompts of one dataset. States are recorded for the first of `kinds`.
+
+    `closed` and `open` ask for the count; `shape` and `color` for that factor.
+    """
+
+    kinds: list[str]
+    wording: Mapping[str, str]
+    counts: list[int]
+
+    @classmethod
+    def of(cls, samples: pd.DataFrame, kinds: list[str], wording: Mapping[str, str]) -> "Questions":
+        """Photographs get a closed question only if they all bring options that are meant to be shown."""
+        shown = "options" in samples and samples["options"].notna().all() and "captions" not in samples
+        kinds = [kind for kind in kinds if kind != "closed" or shown or "open" not in kinds]
+        return cls(kinds, wording, sorted(map(int, samples["count"].unique())))
+
+    def truth(self, row: Row, kind: str) -> Any:
+        return row[_factor(kind)]
+
+    def options(self, row: Row, kind: str) -> list[Any]:
+        return list(row.get("options") or self.counts) if kind == "closed" else list(row[f"{kind}_options"])
+
+    def text(self, row: Row, kind: str) -> str:
+        question = row.get("question") or fill(self.wording[_factor(kind)], label=row["label"])
+        choices = "" if kind == "open" else fill(self.wording["choices"], options=", ".join(map(str, self.options(row, kind))))
+        return " ".join(part for part in (self.wording["instruction"], question, choices) if part)
+
+    def captions(self, row: Row, kind: str) -> dict[Any, str]:
+        """A dual encoder's caption for each option, in ascending order."""
+        if row.get("captions"):
+            return dict(zip(row["options"], row["captions"], strict=True))
+        template = self.wording[_factor(kind)]
+        return {option: fill(template, option=option, label=row["label"]) for option in sorted(self.options(row, kind))}
+
+
+def _factor(kind: str) -> str:
+    return "count" if kind in ("closed", "open") else kind

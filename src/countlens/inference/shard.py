@@ -1,0 +1,64 @@
+"""A model's answers and states for one shard of a dataset."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from countlens.datasets.file import read_rows, read_samples
+from countlens.files import Stamp
+from countlens.inference.batching import in_batches, shard_range
+from countlens.inference.questions import Questions
+from countlens.inference.states import write_states
+from countlens.inference.visits import visitor_for
+from countlens.parquet import write_parquet
+
+log = logging.getLogger(__name__)
+
+
+def run_stamp(model: Any, dataset_stamp: Stamp, settings: Mapping[str, Any], batch_size: int) -> Stamp:
+    """What made a model's output on a dataset."""
+    return {
+        **model.record.stamp(),
+        "dtype": model.runtime.dtype_name,
+        "device": model.runtime.device.type,
+        "batch_size": batch_size,
+        "settings": settings,
+        "content": dataset_stamp["content"],
+        "seed": dataset_stamp.get("seed"),
+    }
+
+
+def infer_shard(
+    model: Any,
+    dataset: Path,
+    settings: Mapping[str, Any],
+    shard: tuple[int, int],
+    batch_size: int,
+    answers: Path,
+    states: Path,
+) -> None:
+    """`settings` has the `kinds` of prompt, their `wording`, what to `keep`, and `max_new_tokens`."""
+    samples, dataset_stamp = read_samples(dataset)
+    questions = Questions.of(samples, settings["kinds"], settings["wording"])
+    visitor = visitor_for(model, questions, settings["keep"], settings.get("max_new_tokens", 0))
+    positions = shard_range(len(samples), *shard)
+    ids = samples["id"].iloc[positions].tolist()
+    index = {sample: i for i, sample in enumerate(ids)}
+    stamp = run_stamp(model, dataset_stamp, settings, batch_size) | {"prompt": questions.kinds[0]}
+    if hasattr(model, "prompter"):
+        stamp["rendered_prompt"] = model.prompter.render(questions.text(next(read_rows(dataset, [0])), stamp["prompt"]))
+    log.info("%s", stamp)
+
+    records = []
+    description = f"{model.record.name} on {dataset.stem} ({shard[0] + 1}/{shard[1]})"
+    visits = in_batches(read_rows(dataset, positions), len(ids), batch_size, visitor.prepare, visitor.compute, description)
+    with write_states(states, ids, stamp) as writer:
+        for row, visit in visits:
+            writer.put(index[row["id"]], visit.layers, visit.answer_states)
+            for kind, (question, raw) in visit.answers.items():
+                records.append((row["id"], kind, question, questions.truth(row, kind), raw))
+    records.sort(key=lambda record: index[record[0]])
+    write_parquet(answers, pd.DataFrame(records, columns=["id", "prompt", "question", "truth", "raw"]), stamp)

@@ -1,0 +1,128 @@
+"""One visit to a batch of images: all their answers, and the states that are to be kept."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from countlens.datasets.file import Row
+from countlens.inference.batching import images_of
+from countlens.inference.questions import Questions
+from countlens.inference.states import END, AnswerStates, Array
+
+if TYPE_CHECKING:
+    from countlens.models.dual import DualEncoder
+    from countlens.models.generative import Context, GenerativeModel
+    from countlens.models.prompting import Prompts
+
+Keep = Literal["nothing", "encoder", "answer", "layers"]
+
+
+class Visit(NamedTuple):
+    """What one image gave. `answers` maps a kind of prompt to (question, raw answer)."""
+
+    answers: dict[str, tuple[str, str]]
+    layers: dict[str, Array]  # [layers, 1, ...]
+    answer_states: AnswerStates | None = None
+
+
+@dataclass(frozen=True)
+class GenerativeVisitor:
+    model: "GenerativeModel"
+    questions: Questions
+    keep: Keep
+    max_new_tokens: int
+
+    def prepare(self, rows: list[Row]) -> "Prompts":
+        texts = [[self.questions.text(row, kind) for row in rows] for kind in self.questions.kinds]
+        return self.model.prepare(images_of(rows), texts)
+
+    def compute(self, rows: list[Row], prompts: "Prompts") -> list[Visit]:
+        answers: list[dict[str, tuple[str, str]]] = [{} for _ in rows]
+        layers: dict[str, Array] = {}
+        along: list[AnswerStates | None] = [None] * len(rows)
+        contexts = self.model.read(prompts, pool=self.keep in ("layers", "encoder"))
+        for index, (kind, context) in enumerate(zip(self.questions.kinds, contexts, strict=True)):
+            generated = self.model.generate(context, self.max_new_tokens).texts
+            for row, row_answers, raw in zip(rows, answers, generated, strict=True):
+                row_answers[kind] = (self.questions.text(row, kind), raw)
+            if index == 0 and self.keep == "encoder":
+                layers = _finite({"Enc": context.pooled["Enc"]})
+            elif index == 0 and self.keep != "nothing":
+                layers, along[:] = self._states(context, [row["count"] for row in rows])
+        return [Visit(answers[i], _sample(layers, i), along[i]) for i in range(len(rows))]
+
+    @torch.inference_mode()
+    def _states(self, context: "Context", counts: list[int]) -> tuple[dict[str, Array], list[AnswerStates]]:
+        lead, deep = self.model.prompter.lead, self.keep == "layers"
+        replies = [lead + self.model.prompter.number_tokens(count) for count in counts]
+        states, at_answer = self.model.follow(context, replies, len(lead) - 1 if deep and lead else None)
+        states = states.float().cpu()
+        along = []
+        for row, reply in enumerate(replies):
+            steps = np.arange(len(reply) + 1)
+            if not states[row, steps].isfinite().all():
+                raise FloatingPointError(row)
+            along.append(AnswerStates(states[row, steps].numpy(), 0 * steps, steps - len(lead), np.array([*reply, END])))
+        if not deep:
+            return {}, along
+        pooled = context.pooled | {"Answer": context.pooled["H_last"] if at_answer is None else at_answer}
+        # As in the paper, the last layer is stored after the final norm.
+        layers = _finite({name: x if name == "Enc" else torch.cat([x[:-2], x[-1:]]) for name, x in pooled.items()})
+        outputs = pooled["Answer"].to(self.model.runtime.dtype)
+        layers |= self._lens("Lens", self.model.anatomy.final_norm(outputs[:-1]))
+        layers |= self._lens("Out", torch.cat([outputs[:-2], outputs[-1:]]))
+        return layers, along
+
+    def _lens(self, name: str, states: Tensor) -> dict[str, Array]:
+        logits = self.model.logits(states)  # [layers, batch, vocabulary]
+        top = logits.argmax(-1).cpu().numpy()
+        texts = self.model.prompter.tokenizer.batch_decode(top.reshape(-1, 1), skip_special_tokens=True)
+        return {
+            f"{name}_top": top.astype(np.int32),
+            f"{name}_text": np.array([text.encode() for text in texts], "S32").reshape(top.shape),
+            f"{name}_digits": logits[..., self.model.prompter.digit_tokens].cpu().numpy(),
+        }
+
+
+@dataclass(frozen=True)
+class DualVisitor:
+    model: "DualEncoder"
+    questions: Questions
+    keep: Keep
+
+    def prepare(self, rows: list[Row]) -> dict[str, Tensor]:
+        return self.model.prepare(images_of(rows))
+
+    def compute(self, rows: list[Row], pixels: dict[str, Tensor]) -> list[Visit]:
+        pooled = self.model.look(pixels)
+        kept = {"layers": ["Enc", "V_mean"], "encoder": ["Enc"]}.get(self.keep, [])
+        layers = {name: values for name, values in _finite(pooled).items() if name in kept}
+        answers: list[dict[str, tuple[str, str]]] = [{} for _ in rows]
+        for kind in self.questions.kinds:
+            captions = [self.questions.captions(row, kind) for row in rows]
+            scores = self.model.similarities(pooled["Enc"][0], [list(options.values()) for options in captions])
+            for i, (options, score) in enumerate(zip(captions, scores, strict=True)):
+                if not score.isfinite().all():
+                    raise FloatingPointError(i)
+                answers[i][kind] = (" | ".join(options.values()), str(list(options)[int(score.argmax())]))
+        return [Visit(answers[i], _sample(layers, i)) for i in range(len(rows))]
+
+
+def visitor_for(model: Any, questions: Questions, keep: Keep, max_new_tokens: int) -> Any:
+    if model.record.kind == "dual-encoder":
+        return DualVisitor(model, questions, keep)
+    return GenerativeVisitor(model, questions, keep, max_new_tokens)
+
+
+def _finite(layers: dict[str, Tensor]) -> dict[str, Array]:
+    for values in layers.values():
+        if not (finite := values.isfinite().all(-1).all(0)).all():
+            raise FloatingPointError(int((~finite).nonzero()[0]))
+    return {name: values.float().cpu().numpy() for name, values in layers.items()}
+
+
+def _sample(layers: dict[str, Array], index: int) -> dict[str, Array]:
+    return {name: values[:, index : index + 1] for name, values in layers.items()}

@@ -1,0 +1,43 @@
+"""The `full` method: the paper's fine-tuning of the whole output matrix, with its optimiser settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch.nn.functional import cross_entropy, linear
+
+from countlens.inference.states import END
+from countlens.jobs import progress
+from countlens.repair.examples import Examples, Fit
+from countlens.repair.heads import OriginalHead
+
+
+def train_full(head: OriginalHead, train: Examples, validation: Examples, settings: Mapping[str, Any], seed: int, device: torch.device) -> Fit:
+    """Like the paper, train on the answer position alone, unless some count takes several tokens."""
+    if not train.multi_token:
+        train, validation = train.at_answer(), validation.at_answer()
+    fits = (_fit(head, train, validation, settings, rate, seed, device) for rate in settings["learning_rates"])
+    return max(fits, key=lambda fit: fit.validation_accuracy)
+
+
+def _fit(head: OriginalHead, train: Examples, validation: Examples, settings: Mapping[str, Any], rate: float, seed: int, device: torch.device) -> Fit:
+    weight = head.weight.to(device, copy=True).requires_grad_()
+    bias = head.bias.to(device)
+    states, check_states = (examples.state.to(weight) for examples in (train, validation))
+    targets, check_targets = (e.token.where(e.token != END, head.stamp["end_token"]) for e in (train, validation))
+    optimizer = torch.optim.AdamW([weight], lr=rate, weight_decay=0.01)
+    plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, "max", factor=0.5, patience=5)
+    generator = torch.Generator().manual_seed(seed)
+    best = Fit(torch.arange(len(weight)), head.weight, rate, 0, -1.0)
+    for epoch in progress(range(1, settings["epochs"] + 1), f"full head at {rate:g}"):
+        for index in train.batches(settings["batch_size"], generator):
+            optimizer.zero_grad()
+            cross_entropy(linear(states[index], weight, bias), targets[index].to(device)).backward()  # type: ignore[no-untyped-call]
+            optimizer.step()
+        with torch.no_grad():
+            predicted = torch.cat([linear(chunk, weight, bias).argmax(1) for chunk in check_states.split(512)])
+        score = float(validation.accuracy(predicted.cpu() == check_targets))
+        plateau.step(score)
+        if score > best.validation_accuracy:
+            best = best._replace(rows=weight.detach().to("cpu", copy=True), epoch=epoch, validation_accuracy=score)
+    return best

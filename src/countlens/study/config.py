@@ -1,0 +1,113 @@
+"""The config: a user's keys over the defaults, checked before any job starts."""
+
+import copy
+import difflib
+import re
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+import yaml
+
+from countlens.errors import InputError
+from countlens.study.checks import check_config
+
+Config = dict[str, Any]
+
+_SCIENTIFIC = re.compile(r"\d+(\.\d*)?[eE][-+]?\d+")
+_LOWER_CASE = ("objects", "shapes", "colors", "types")
+
+
+def workflow_root() -> Path:
+    """The folder with the Snakefile: inside an installed package, or around a checkout's src/."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "_workflow" if (package / "_workflow").is_dir() else package.parents[1]
+
+
+def read_yaml(path: Path) -> Config:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"{path} can't be read as YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold `key: value` lines, as config/config.yaml does.")
+    return content
+
+
+def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> Config:
+    """`source` names the user's file in messages."""
+    root = workflow_root()
+    defaults = read_yaml(root / "config/config.yaml")
+    config = _merge(_merge({"photos": {}}, read_yaml(root / "config/catalog.yaml")), defaults)
+    config = _tidy(_merge(config, user))
+    try:
+        _check_schema(config, read_yaml(root / "workflow/schemas/config.schema.yaml"))
+        for name, settings in config["stimuli"].items():
+            _resolve_objects(name, settings, (user.get("stimuli") or {}).get(name) or {})
+        _inherit(config["stimuli"])
+        check_config(config)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return config
+
+
+def _merge(base: Config, over: Mapping[str, Any]) -> Config:
+    merged = copy.deepcopy(base)
+    for key, value in over.items():
+        if isinstance(merged.get(key), dict) and (value is None or isinstance(value, Mapping)):
+            merged[key] = _merge(merged[key], value or {})
+        else:
+            merged[key] = copy.deepcopy(value)
+    return merged
+
+
+def _tidy(value: Any, key: str = "") -> Any:
+    """Accept what people type: "Red", and 1e-3, which YAML reads as text."""
+    if isinstance(value, dict):
+        return {str(k): _tidy(v, key if key == "learning_rates" else k) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_tidy(item, key) for item in value]
+    if isinstance(value, str) and key in ("learning_rates", "C", "anchor_weight") and _SCIENTIFIC.fullmatch(value):
+        return float(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return " ".join(value.lower().split()) if isinstance(value, str) and key in _LOWER_CASE else value
+
+
+def _check_schema(config: Config, schema: Config) -> None:
+    errors = jsonschema.Draft202012Validator(schema).iter_errors(config)
+    if (error := min(errors, key=lambda e: e.validator != "additionalProperties", default=None)) is None:
+        return
+    place = ".".join(str(part) for part in error.absolute_path if isinstance(part, str))
+    rule: Any = error.schema
+    if error.validator == "additionalProperties":
+        known = list(rule["properties"])
+        unknown = next(key for key in error.instance if key not in known)  # type: ignore[union-attr]
+        close = difflib.get_close_matches(unknown.lower(), known, 1)
+        fix = f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(known)}."
+        raise InputError(f"unknown key '{f'{place}.' if place else ''}{unknown}'. {fix}")
+    raise InputError(f"{place}: {error.message}. {rule.get('description', '')}".strip())
+
+
+def _resolve_objects(name: str, settings: Config, own: Mapping[str, Any]) -> None:
+    """Turn `shapes` and `colors` into `objects`. Whichever form the user wrote wins over the defaults' form."""
+    if "objects" in own and own.keys() & {"shapes", "colors"}:
+        raise InputError(f"stimuli.{name}: give either `objects`, or `shapes` and `colors`, not both.")
+    shapes, colors = settings.pop("shapes", None), settings.pop("colors", None)
+    if "objects" not in own and (shapes or colors):
+        default_colors, default_shapes = zip(*(o.split() for o in settings.get("objects", ["red circle"])), strict=True)
+        pairs = product(shapes or dict.fromkeys(default_shapes), colors or dict.fromkeys(default_colors))
+        settings["objects"] = [f"{color} {shape}" for shape, color in pairs]
+
+
+def _inherit(stimuli: Config) -> None:
+    """What a dataset leaves out is as in the baseline, so that the two stay comparable."""
+    baseline = stimuli["baseline"]
+    for settings in stimuli.values():
+        for key in ("objects", "counts", "chains", "grid", "image_size", "object_size", "seed"):
+            settings.setdefault(key, baseline[key])
+        settings["counts"] = sorted(settings["counts"])
+    stimuli["training"]["baseline_seed"] = baseline["seed"]
+    stimuli["distractors"]["options"] = sorted({*baseline["counts"], *stimuli["distractors"]["counts"]})

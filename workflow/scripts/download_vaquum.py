@@ -1,0 +1,12 @@
+from pathlib import Path
+from typing import Any
+
+from countlens.datasets.download import Limits
+from countlens.jobs import launch
+from countlens.quantifiers.vaquum import build_vaquum
+
+
+@launch
+def main(ratings: Path, settings: Any, limits: Any, output: Path) -> None:
+    cache = Path("results/downloads/vaquum")
+    build_vaquum(ratings, output, cache, settings["fsc147"], settings["visual_genome"], Limits(**limits))

@@ -1,0 +1,10 @@
+from pathlib import Path
+from typing import Any
+
+from countlens.jobs import launch
+from countlens.models.fetch import fetch_model
+
+
+@launch
+def main(settings: Any, output: Path) -> None:
+    fetch_model(output.stem, settings["entry"]).write(output)

@@ -1,0 +1,11 @@
+from pathlib import Path
+from typing import Any
+
+from countlens.jobs import launch
+from countlens.models.load import load_model
+from countlens.repair.generation import record_anchors
+
+
+@launch
+def main(model: Path, dataset: Path, settings: Any, device: str, batch_size: int, output: Path) -> None:
+    record_anchors(load_model(model, device, settings["dtype"]), dataset, settings["images"], batch_size, output)
