@@ -14,3 +14,30 @@ def reference():
     if not path.is_dir():
         pytest.skip(f"the papers' released data are not at {path}")
     return path
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """From a model's name to the catalog keys that replace it by a tiny random one."""
+    from tests.tiny import overrides
+
+    root = tmp_path_factory.mktemp("tiny")
+    return lambda name: overrides(name, root)
+
+
+@pytest.fixture(scope="session")
+def load(tiny):
+    """Load a tiny model as a job would, with its real catalog entry and any further keys."""
+    from countlens.models.fetch import fetch_model
+    from countlens.models.load import adapter_for
+    from countlens.models.runtime import choose_runtime
+    from countlens.study.config import load_config
+    from countlens.study.plan import Plan
+    from countlens.study.settings import Settings
+
+    def load(name, dtype="float32", random_encoder=False, **keys):
+        settings = Settings(Plan(load_config({"catalog": {name: tiny(name) | keys}})))
+        record = fetch_model(name, settings.checkpoint(name)["entry"])
+        return adapter_for(record, choose_runtime("cpu", dtype), random_encoder)
+
+    return load

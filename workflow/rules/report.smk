@@ -1,1 +1,103 @@
+rule contact_sheet:
+    """Show a sample of a dataset."""
+    input:
+        "results/datasets/{dataset}.parquet",
+    output:
+        "results/figures/datasets/{dataset}.png",
+    log:
+        "logs/figures/datasets/{dataset}.log",
+    conda:
+        "../../envs/analysis.yaml"
+    params:
+        code=fingerprint("draw_datasets"),
+    script:
+        "../scripts/draw_datasets.py"
 
+
+use rule contact_sheet as draw_settings with:
+    input:
+        expand("results/datasets/{name}.parquet", name=plan.example_settings),
+    output:
+        outputs.figure_files(["settings"]),
+    log:
+        "logs/figures/settings.log",
+
+
+rule draw_layers:
+    """The layer-wise figure of one model on one dataset."""
+    input:
+        table="results/probes/{model}/{dataset}.csv",
+        summary="results/probes/{model}/{dataset}.json",
+    output:
+        outputs.figure_files(["layers/{model}/{dataset}"]),
+    log:
+        "logs/figures/layers/{model}/{dataset}.log",
+    conda:
+        "../../envs/analysis.yaml"
+    params:
+        code=fingerprint("draw_layers"),
+    script:
+        "../scripts/draw_layers.py"
+
+
+for stage, (tables, figures) in outputs.drawn_from_tables(plan).items():
+
+    rule:
+        name:
+            f"draw_{stage}"
+        input:
+            outputs.table_files(tables),
+        output:
+            outputs.figure_files(figures),
+        log:
+            f"logs/figures/{stage}.log",
+        conda:
+            "../../envs/analysis.yaml"
+        params:
+            stage=stage,
+            models=plan.all_models,
+            code=fingerprint("draw_figures", f"report.{stage}_figures"),
+        script:
+            "../scripts/draw_figures.py"
+
+
+rule diagnose:
+    """Say in words what was found for each model, and list what was skipped."""
+    input:
+        tables=[path for path in TARGETS["evaluate"] + TARGETS["repair"] if path.endswith(".csv")],
+        probes=["results/probes/{}/{}.json".format(*case) for case in sorted(plan.probed)],
+        readouts=rules.repair_tables.input.readouts,
+        datasets=expand("results/datasets/{name}.parquet", name=plan.all_datasets),
+    output:
+        "results/tables/diagnosis.csv",
+        "results/tables/skipped.csv",
+    log:
+        "logs/tables/diagnosis.log",
+    conda:
+        "../../envs/analysis.yaml"
+    params:
+        models=plan.models if plan.evaluated else [],
+        code=fingerprint("diagnose"),
+    script:
+        "../scripts/diagnose.py"
+
+
+rule write_report:
+    """The whole study on one page."""
+    input:
+        results=[*rules.diagnose.output, *(path for name in TARGETS if name != "fetch" for path in TARGETS[name])],
+        answers=[*rules.counting_tables.input.answers, *rules.quantifier_tables.input.answers],
+        datasets=rules.diagnose.input.datasets,
+        template=ROOT / "src/countlens/report/page.html.j2",
+    output:
+        "results/report.html",
+    log:
+        "logs/report.log",
+    conda:
+        "../../envs/analysis.yaml"
+    params:
+        config=stable(plan.config),
+        models=plan.all_models,
+        code=fingerprint("write_report"),
+    script:
+        "../scripts/write_report.py"

@@ -61,7 +61,7 @@ properties:
         revision: {type: string, description: A commit or tag on the hub; quote it if it is all digits.}
         kind: {enum: [generative, dual-encoder]}
         library: {enum: [transformers, open_clip, molmo]}
-        architecture: {type: string, description: The name of the architecture in open_clip.}
+        architecture: {type: [string, "null"], description: The name of the architecture in open_clip.}
         processor: {type: object, description: Options for the processor.}
         template: {type: [string, "null"], pattern: '\{text\}', description: "The prompt form, which holds {text}."}
         text_first: {type: boolean}

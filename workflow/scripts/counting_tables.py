@@ -1,0 +1,12 @@
+import json
+
+from countlens.jobs import logged
+from countlens.scoring.answers import load_datasets, load_scored
+from countlens.scoring.counting_tables import counting_tables
+from countlens.scoring.writing import write_tables
+
+with logged(snakemake.log[0]):
+    datasets = load_datasets(snakemake.input.datasets)
+    scored = load_scored(snakemake.input.answers, datasets)
+    samples = {name: frame for name, (frame, _) in datasets.items()}
+    write_tables(counting_tables(scored, samples, json.loads(snakemake.params.published)), snakemake.output)

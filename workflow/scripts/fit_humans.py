@@ -1,0 +1,10 @@
+from pathlib import Path
+
+from countlens.jobs import logged
+from countlens.parquet import read_parquet
+from countlens.quantifiers.humans import fit_humans
+from countlens.scoring.writing import write_tables
+
+with logged(snakemake.log[0]):
+    ratings, _ = read_parquet(Path(snakemake.input[0]))
+    write_tables({"quantifier_humans": fit_humans(ratings)}, snakemake.output)

@@ -27,7 +27,7 @@ def fetch_model(name: str, entry: Mapping[str, Any]) -> ModelRecord:
         folder = _download(name, checkpoint, entry.get("revision"))
     if not any(fnmatch(file.name, pattern) for file in folder.iterdir() for pattern in _WEIGHTS):
         raise InputError(f"catalog.{name}.checkpoint: {checkpoint} holds no weights. Name a complete checkpoint.")
-    revision = _hash_files(folder) if local else folder.name
+    revision = hash_files(folder) if local else folder.name
     record = ModelRecord(**{**entry, "name": name, "revision": revision, "local": local})
     if record.library != "open_clip":
         _check_config(record, folder / "config.json")
@@ -56,7 +56,7 @@ def _download(name: str, checkpoint: str, revision: str | None) -> Path:
         ) from None
 
 
-def _hash_files(folder: Path) -> str:
+def hash_files(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(path for path in folder.iterdir() if path.is_file()):
         with path.open("rb") as file:

@@ -169,3 +169,7 @@ FIGURES: dict[str, Callable[[Tables, Sequence[str]], Figure]] = {
     "quantifier_number_or_area": partial(rivals, name="quantifier_number_or_area", rival="area"),
     "quantifier_true_or_own_count": partial(rivals, name="quantifier_true_or_own_count", rival="estimate"),
 }
+
+
+def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
+    return FIGURES[name](tables, models)

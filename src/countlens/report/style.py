@@ -1,11 +1,14 @@
 """One look for every figure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from countlens.files import atomic
 
@@ -82,3 +85,35 @@ def save(figure: Figure, paths: Sequence[Path]) -> None:
         undated: Mapping[str, None] = {"CreationDate": None} if path.suffix == ".pdf" else {}
         with atomic(path) as scratch:
             figure.savefig(scratch, metadata=undated)
+
+
+def error_bars(values: Any, low: Any, high: Any) -> NDArray[np.float64]:
+    """Intervals as matplotlib takes them. A missing one draws nothing."""
+    return np.clip([np.subtract(values, low), np.subtract(high, values)], 0, None).astype(float)
+
+
+def dodge(index: int, n: int, width: float = 0.6) -> float:
+    """How far to move the `index`-th of `n` series aside, so that their intervals don't cover each other."""
+    return (index - (n - 1) / 2) * width / max(n, 3)
+
+
+def dot_plot(panel: Axes, rows: Sequence[str], series: Mapping[str, tuple[Any, Mapping[str, Any]]]) -> None:
+    """Horizontal estimates with intervals. Each series is a table of `row`, `value`, `low` and `high`, and its style."""
+    for index, (label, (table, style)) in enumerate(series.items()):
+        y = table["row"].map(list(rows).index) + dodge(index, len(series), 0.8)
+        errors = error_bars(table["value"], table["low"], table["high"])
+        panel.errorbar(table["value"], y, xerr=errors, linestyle="none", linewidth=1, label=label, **style)
+    panel.set_yticks(range(len(rows)), rows)
+    panel.set_ylim(len(rows) - 0.5, -0.5)
+    panel.grid(False, axis="y")
+    for boundary in range(1, len(rows)):
+        panel.axhline(boundary - 0.5, color="#E8E8E8", linewidth=0.8, zorder=0)
+
+
+def save_all(draw: Callable[[str], Figure], paths: Iterable[str]) -> None:
+    """`draw` gets each figure's name: its path below figures/, without the suffix."""
+    by_name: dict[str, list[Path]] = {}
+    for path in map(Path, paths):
+        by_name.setdefault(path.relative_to("results/figures").with_suffix("").as_posix(), []).append(path)
+    for name, files in by_name.items():
+        save(draw(name), files)

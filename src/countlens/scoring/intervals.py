@@ -71,21 +71,20 @@ def accuracy(correct: ArrayLike, groups: ArrayLike) -> Estimate:
 def difference(
     first: ArrayLike, first_groups: ArrayLike, second: ArrayLike, second_groups: ArrayLike
 ) -> Difference:
-    """Accuracy of `first` minus that of `second`, paired by group: both must cover the same groups.
+    """100 times the mean of `first` minus that of `second`, paired by group.
 
     The p-value flips the sign of each group's share of the difference. With one sample a group that
     is McNemar's exact test.
     """
-    a, b = _totals(first, first_groups), _totals(second, second_groups)
-    if not a.index.equals(b.index):
-        raise ValueError("a paired difference needs the same groups on both sides")
+    a, b = _totals(first, first_groups).align(_totals(second, second_groups), fill_value=0)
     shares = (a["sum"] / a["count"].sum() - b["sum"] / b["count"].sum()).to_numpy()
     value = float(shares.sum())
     if len(a) < 2:
         return Difference(100 * value, np.nan, np.nan, np.nan)
     first_draws, second_draws = (_resampled_rates(t["sum"].to_numpy(), t["count"].to_numpy()) for t in (a, b))
     half = half_width(first_draws - second_draws, len(a))
-    low, high = max(value - half, -1.0), min(value + half, 1.0)
+    bound = 1.0 if np.asarray(first).dtype == bool else np.inf
+    low, high = max(value - half, -bound), min(value + half, bound)
     return Difference(100 * value, 100 * low, 100 * high, _sign_flip_p(shares))
 
 
@@ -94,7 +93,8 @@ def _totals(correct: ArrayLike, groups: ArrayLike) -> pd.DataFrame:
 
 
 def _resampled_rates(hits: Floats, sizes: Floats) -> Floats:
-    return np.concatenate([hits[draw].sum(1) / sizes[draw].sum(1) for draw in resample_groups(len(hits))])
+    with np.errstate(invalid="ignore"):  # A draw can miss every group that one side has.
+        return np.concatenate([hits[draw].sum(1) / sizes[draw].sum(1) for draw in resample_groups(len(hits))])
 
 
 def _sign_flip_p(shares: Floats) -> float:

@@ -86,9 +86,18 @@ def quantifier_figures(plan: Plan) -> list[str]:
     return [f"quantifier_{name}" for name, wanted in applies.items() if wanted]
 
 
+def drawn_from_tables(plan: Plan) -> dict[str, tuple[dict[str, bool], list[str]]]:
+    """For each stage that has any, its tables and the figures that are drawn from them."""
+    stages = {
+        "counting": (COUNTING_TABLES, counting_figures(plan)),
+        "repair": (REPAIR_TABLES, repair_figures(plan)),
+        "quantifier": (QUANTIFIER_TABLES, quantifier_figures(plan)),
+    }
+    return {stage: (tables, figures) for stage, (tables, figures) in stages.items() if figures}
+
+
 def targets(plan: Plan) -> dict[str, list[str]]:
     """The files behind each named target."""
-    datasets = [*plan.datasets, *plan.quantifier_datasets]
     humans = ["results/tables/quantifier_humans.csv"] * plan.uses_ratings
     quantifiers = table_files(QUANTIFIER_TABLES) + figure_files(quantifier_figures(plan))
     needs_segmenter = any(name.endswith("-sample") for name in plan.quantifier_datasets)
@@ -96,7 +105,7 @@ def targets(plan: Plan) -> dict[str, list[str]]:
         "fetch": [f"results/models/{model}.json" for model in plan.all_models + ["+segmenter"] * needs_segmenter]
         + [f"results/datasets/{name}.parquet" for name in plan.downloaded_datasets]
         + ["results/quantifiers/ratings.parquet"] * plan.uses_ratings,
-        "datasets": [f"results/figures/datasets/{name}.png" for name in datasets]
+        "datasets": [f"results/figures/datasets/{name}.png" for name in plan.all_datasets]
         + figure_files(["settings"] if plan.example_settings else []),
         "evaluate": table_files(COUNTING_TABLES) + figure_files(counting_figures(plan)) if plan.evaluated else [],
         "probe": ["results/tables/published_probes.csv", *figure_files(layer_figures(plan))] if plan.probed else [],

@@ -17,7 +17,7 @@ SAMPLE = "-sample"
 # Upper bounds are enough: a shard takes its share of however many images there turn out to be.
 _DOWNLOADED_SIZES = {"bpc": 3960, "countbenchqa": 491, "vaquum": 1089}
 _PROBED_IN_ONE_JOB = 3000
-_QUANTIFIER_COST = 4  # An image's quantifier questions take about as long as four images' counting.
+QUANTIFIER_COST = 4  # An image's quantifier questions take about as long as four images' counting.
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Plan:
     @cached_property
     def datasets(self) -> list[str]:
         return list(dict.fromkeys([*self.config["datasets"], *sorted(self.config["photos"])]))
+
+    @property
+    def all_datasets(self) -> list[str]:
+        return sorted([*self.datasets, *self.quantifier_datasets])
 
     @property
     def example_settings(self) -> list[str]:
@@ -120,7 +124,7 @@ class Plan:
         return min(files, quantifiers["bins"] * quantifiers["per_bin"]) if dataset.endswith(SAMPLE) else files
 
     def n_shards(self, dataset: str) -> int:
-        cost = _QUANTIFIER_COST if dataset in ("vaquum", "quantifier-scenes") or dataset.endswith(SAMPLE) else 1
+        cost = QUANTIFIER_COST if dataset in ("vaquum", "quantifier-scenes") or dataset.endswith(SAMPLE) else 1
         return max(math.ceil(cost * self.size(dataset) / int(self.config["inference"]["shard_size"])), 1)
 
     def n_probe_parts(self, model: str, dataset: str) -> int:

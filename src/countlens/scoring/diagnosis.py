@@ -1,0 +1,85 @@
+"""Each model's results in a few plain sentences."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from countlens.scoring.repair_tables import TRAINED
+
+MIN_GROUPS = 6  # With fewer, no paired test can reach 5%.
+
+_PLACES = {
+    "Enc": "the vision encoder's output",
+    "V_mean": "the mean of the image tokens",
+    "V_last": "the last image token",
+    "H_mean": "the mean of all tokens",
+    "H_last": "the prompt's last token",
+    "Answer": "the answer position",
+}
+_HELD_OUT = {"object": "layouts and objects", "layout": "layouts"}
+
+
+def diagnose(models: Sequence[str], probes: Sequence[Mapping[str, Any]], tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """On the baseline where the study has one; otherwise on the first dataset that the model counted."""
+    rows = []
+    for model in models:
+        runs = tables["accuracy"].query("model == @model and dataset not in ['training', 'recognition']")
+        if len(runs):
+            run = runs.sort_values("dataset", key=lambda names: names != "baseline", kind="stable").iloc[0]
+            probe = next((p["best"] for p in probes if (p["model"], p["dataset"]) == (model, run["dataset"])), None)
+            sentences = [*_decoding(run, probe), *_repair(run, tables.get("repair"))]
+            rows.append((model, run["dataset"], " ".join(sentences)))
+    return pd.DataFrame(rows, columns=["model", "dataset", "diagnosis"])
+
+
+def _span(low: float, high: float) -> str:
+    return "no interval" if math.isnan(low) else f"95% interval {low:.0f} to {high:.0f}"
+
+
+def _decoding(run: pd.Series, best: Mapping[str, Any] | None) -> Iterator[str]:
+    answers = f"{run['accuracy']:.0f}% of its {run['prompt']} questions on {run['dataset']} correctly"
+    if best is None:
+        yield f"The model answers {answers} ({_span(run['ci_low'], run['ci_high'])})."
+        yield "No probe ran there, so nothing can be said of where the count is decodable."
+        return
+    place = _PLACES[best["representation"]] + (f" in layer {best['layer']}" if best["layer"] else "")
+    yield (
+        f"The count is best decodable from {place}: a linear probe reads it for {best['accuracy']:.0f}% of "
+        f"{run['dataset']} images with unseen {_HELD_OUT[best['split']]} ({_span(best['ci_low'], best['ci_high'])})."
+    )
+    lead = best["lead"]
+    if best["groups"] < MIN_GROUPS:
+        verdict = f"with {best['groups']} independent groups of images, the data are too few to say whether the two differ"
+    elif lead["ci_low"] > 0:
+        verdict = (
+            f"so more can be decoded than it says ({lead['value']:.0f} points, {_span(lead['ci_low'], lead['ci_high'])}), "
+            "which doesn't show that it uses that information"
+        )
+    elif lead["ci_high"] < 0:
+        verdict = "that is more than a linear probe decodes from these data"
+    else:
+        verdict = "the data are too few to say whether the two differ"
+    yield f"The model itself answers {best['answers']:.0f}% correctly; {verdict}."
+
+
+def _repair(run: pd.Series, repair: pd.DataFrame | None) -> Iterator[str]:
+    if repair is None:
+        return
+    train = "training" if run["dataset"] == "baseline" else run["dataset"]
+    heads = repair[(repair["model"] == run["model"]) & (repair["train"] == train) & (repair["test"] == run["dataset"])]
+    heads = heads[heads["method"].isin(TRAINED)].sort_values(["method", "seed"], ascending=[False, True])
+    for head in heads.head(1).to_dict("records"):
+        text = (
+            f"Retraining its output head takes it from {head['before']:.0f}% to {head['after']:.0f}% "
+            f"({head['gain']:+.0f} points, {_span(head['ci_low'], head['ci_high'])})"
+        )
+        if not head["p_value"] < 0.05:
+            text += ", though the data are too few to rule out chance"
+        if head["readouts_disagree"]:
+            text += (
+                "; mind that its generated answers often differ from what is read at the answer position, and score "
+                f"{head['before_generated']:.0f}% without any repair"
+            )
+        yield text + "."

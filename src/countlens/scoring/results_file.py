@@ -1,0 +1,60 @@
+"""Scoring one file of answers: ours, or a results.json of the counting paper's authors."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from countlens.errors import InputError
+from countlens.parquet import read_parquet
+from countlens.scoring.answers import score
+from countlens.scoring.metrics import Row, summarise
+
+_METRICS = ("n", "accuracy", "mae", "rmse", "unparsed")
+
+
+def score_file(path: Path) -> Row:
+    """The metrics over all rows; where the file has several kinds of prompt, also `by_prompt`."""
+    try:
+        answers = _read_json(path) if path.suffix.lower() == ".json" else read_parquet(path)[0]
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"{path} can't be read ({error}). Give an answers .parquet or a results.json in UTF-8.") from None
+    if answers.empty or not {"truth", "raw", "prompt"} <= set(answers):
+        raise InputError(f"{path} holds no answers. Give a file from results/answers/, or the authors' results.json.")
+    scored = score(answers).assign(group=0)
+    result = _metrics(scored)
+    if scored["prompt"].nunique() > 1:
+        result["by_prompt"] = {prompt: _metrics(part) for prompt, part in scored.groupby("prompt")}
+    return result
+
+
+def _metrics(scored: pd.DataFrame) -> Row:
+    summary = summarise(scored)
+    return {name: None if pd.isna(summary[name]) else summary[name] for name in _METRICS}
+
+
+def _read_json(path: Path) -> pd.DataFrame:
+    rows = []
+    for keys, record in _records(json.loads(path.read_text(encoding="utf-8-sig")), ()):
+        truth = str(record.get("target")).strip().removesuffix(".0")
+        raw = record.get("original_pred", record.get("pred"))
+        if not (truth.isascii() and truth.isdigit()) or not record.keys() & {"original_pred", "pred"}:
+            raise InputError(f"{path}, record {'/'.join(keys)}: it needs a whole number as `target`, and `pred` or `original_pred`.")
+        # The authors store -1 for an answer that they couldn't parse.
+        text = "" if raw is None or ("original_pred" not in record and str(raw).strip().startswith("-")) else str(raw)
+        rows.append((keys[2] if len(keys) > 2 else "", int(truth), text))
+    return pd.DataFrame(rows, columns=["prompt", "truth", "raw"])
+
+
+def _records(node: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
+    """Both forms are dictionaries, flat or nested, that end in records."""
+    if not isinstance(node, dict):
+        yield keys, {}
+    elif node.keys() & {"target", "pred", "original_pred"}:
+        yield keys, node
+    else:
+        for key, child in node.items():
+            yield from _records(child, (*keys, key))

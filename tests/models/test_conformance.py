@@ -1,0 +1,92 @@
+"""One test that every family passes."""
+
+import pytest
+import torch
+from transformers import AutoModelForImageTextToText
+
+from countlens.commands.export import export_head
+from countlens.inference.batching import images_of
+from countlens.inference.conformance import check_model, check_rows
+from countlens.repair.heads import TrainedHead, head_hash
+from countlens.study.config import load_config
+from tests.tiny import DUAL, GENERATIVE
+
+PROMPTS = load_config({})["prompts"]
+IMAGES = images_of(check_rows())
+QUESTIONS = [["How many?", "How many stars are there?", "Few?"], ["Why", "Which statement fits best", "A photo of"]]
+
+
+def failures(model):
+    checks = list(check_model(model, PROMPTS["captions"] if model.record.kind == "dual-encoder" else PROMPTS))
+    assert len(checks) == (3 if model.record.kind == "dual-encoder" else 9)
+    return [check for check in checks if not check.passed]
+
+
+@pytest.mark.parametrize("name", [*GENERATIVE, *DUAL])
+def test_the_adapter_gives_what_the_library_gives(load, name):
+    assert failures(load(name)) == []
+
+
+@pytest.mark.parametrize("name", GENERATIVE)
+def test_continuations_match_a_plain_pass_to_1e_4_with_the_image_encoded_once(load, name):
+    from countlens.inference.conformance import _forward, _inputs
+
+    model = load(name)
+    passes = []
+    first = next(module for module in model.anatomy.vision.modules() if isinstance(module, torch.nn.ModuleList))[0]
+    with first.register_forward_hook(lambda *_: passes.append(1)):
+        contexts = list(model.read(model.prepare(IMAGES, QUESTIONS)))
+    assert len(passes) == 1
+    statements = ["There are many.", "There are a lot of red stars in the image.", "Some"]
+    for context, texts in zip(contexts, QUESTIONS, strict=True):
+        for image, text, statement, ours in zip(IMAGES, texts, statements, model.log_probs(context, statements), strict=True):
+            tokens = model.prompter.reply_tokens(statement)
+            logits = _forward(model, _inputs(model, image, text), tokens)[1][-len(tokens) - 1 : -1]
+            assert ours == pytest.approx((float(logits.log_softmax(-1)[range(len(tokens)), tokens].sum()), len(tokens)), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", GENERATIVE)
+def test_an_exported_head_survives_loading_and_tying(load, name, tmp_path):
+    model = load(name)
+    tokens = torch.tensor(model.prompter.digit_tokens)
+    stamp = model.record.stamp() | {"dtype": "float32", "base_head": head_hash(model.head.weight)}
+    rows = torch.randn(10, 32, generator=torch.Generator().manual_seed(0))
+    head = TrainedHead(tokens, rows, torch.zeros(10), stamp)
+    export_head(head, model.record, tmp_path / "export")
+
+    plain = AutoModelForImageTextToText.from_pretrained(tmp_path / "export")
+    plain.tie_weights()
+    assert torch.equal(plain.get_input_embeddings().weight, model.model.get_input_embeddings().weight)
+    assert torch.equal(plain.get_output_embeddings().weight, model.head.weight.index_copy(0, tokens, rows))
+
+    prompts = model.prepare(IMAGES[:1], [QUESTIONS[0][:1]])
+    (context,) = model.read(prompts)
+    expected = model.generate(context, 4, lambda states: head.logits(states, model.head(states))).texts
+    generated = plain.generate(**prompts.inputs[0], max_new_tokens=4, do_sample=False, repetition_penalty=1.0)
+    assert model.prompter.tokenizer.batch_decode(generated[:, context.mask.shape[1] :], skip_special_tokens=True) == expected
+
+
+@pytest.mark.parametrize("name", GENERATIVE)
+def test_prompts_without_an_image_batch_like_single_ones(load, name):
+    model = load(name)
+
+    def states(texts):
+        return next(model.read(model.prompter.prepare_text(texts))).state
+
+    torch.testing.assert_close(states(QUESTIONS[0]), torch.cat([states([text]) for text in QUESTIONS[0]]), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["smolvlm-500m", "qwen2-vl", "paligemma2", "siglip-base", "coca"])
+def test_bfloat16_passes_too(load, name):
+    assert failures(load(name, "bfloat16")) == []
+
+
+def test_visual_tokens_need_not_be_contiguous(load):
+    assert failures(load("smolvlm-500m", processor={"do_image_splitting": True})) == []
+
+
+def test_the_checks_notice_wrong_positions(load, monkeypatch):
+    model = load("qwen2-vl")
+    extend = model._extend
+    monkeypatch.setattr(model, "_extend", lambda context, *rest: extend(type(context)(**vars(context) | {"position": context.position + 3}), *rest))
+    assert "cached continuations equal a plain pass" in [check.name for check in failures(model)]

@@ -1,0 +1,241 @@
+"""Tiny random models of the real classes, with their real processors.
+
+All weights are redrawn and norms perturbed, so that a doubled norm or an ignored image shows. Each generation
+config asks for sampling with a penalty, which the adapter must not obey.
+"""
+
+import json
+from functools import cache
+
+import torch
+import transformers as hf
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+_CORPUS = [
+    "Answer using as few words as possible How many are there? Choose from user assistant Question Answer",
+    "There are a few some many a lot of red green blue magenta yellow white squares circles stars triangles",
+    "Which statement fits the image best? in the image. On a scale from to how well does the a photo of",
+]
+TEXT = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 3, "num_attention_heads": 4, "num_key_value_heads": 2}
+VISION = {"hidden_size": 24, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 32, "patch_size": 8}
+SQUARE = {"height": 32, "width": 32}
+PINPOINTS = [[32, 64], [64, 32], [64, 64]]
+
+
+def template(image, start="", gap=""):
+    """`gap` is what the template puts between the prompt and a reply."""
+    return (
+        start + "{% for m in messages %}<turn>{{ m.role }}:{% if m.role == 'assistant' %}" + gap + "{% endif %}"
+        "{% for c in m.content %}{% if c.type == 'image' %}" + image + "{% else %}{{ c.text }}{% endif %}{% endfor %}"
+        "</s>{% endfor %}{% if add_generation_prompt %}<turn>assistant:{% endif %}"
+    )
+
+
+def tokenizer(adds_start=False, others=(), **named):
+    """Byte-level, with a token for each digit. It pads on the right, as many real ones do."""
+    core = Tokenizer(models.BPE())
+    core.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(False)])
+    core.decoder = decoders.ByteLevel()
+    special = ["<pad>", "<s>", "</s>", "<turn>", *others, *named.values()]
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    core.train_from_iterator(_CORPUS, trainers.BpeTrainer(vocab_size=420, special_tokens=special, initial_alphabet=alphabet, show_progress=False))
+    if adds_start:
+        core.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
+    return hf.PreTrainedTokenizerFast(
+        tokenizer_object=core, pad_token="<pad>", bos_token="<s>", eos_token="</s>", extra_special_tokens=named,
+        model_input_names=["input_ids", "attention_mask"],
+    )  # fmt: skip
+
+
+def text(model_type, processor, **more):
+    ids = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    return {"model_type": model_type, "vocab_size": len(processor.tokenizer), **ids, **TEXT, **more}
+
+
+def image_id(processor):
+    return processor.tokenizer.convert_tokens_to_ids(str(processor.image_token))
+
+
+def llava_interleave():
+    """Its template keeps the order of the content, so with `text_first` no prefix can be shared."""
+    processor = hf.LlavaProcessor(
+        hf.SiglipImageProcessor(size=SQUARE), tokenizer(image_token="<image>"), patch_size=8,
+        vision_feature_select_strategy="full", chat_template=template("<image>"),
+    )  # fmt: skip
+    config = hf.LlavaConfig(
+        vision_config={"model_type": "siglip_vision_model", **VISION}, text_config=text("qwen2", processor),
+        image_token_index=image_id(processor), vision_feature_select_strategy="full", vision_feature_layer=-1,
+    )  # fmt: skip
+    return config, processor
+
+
+def llava_next():
+    """Its tokenizer adds the start token, and a space precedes each reply."""
+    images = hf.LlavaNextImageProcessor(size={"shortest_edge": 32}, crop_size=SQUARE, image_grid_pinpoints=PINPOINTS)
+    processor = hf.LlavaNextProcessor(
+        images, tokenizer(True, image_token="<image>"), patch_size=8, vision_feature_select_strategy="default",
+        num_additional_image_tokens=1, chat_template=template("<image>", gap=" "),
+    )  # fmt: skip
+    config = hf.LlavaNextConfig(
+        vision_config={"model_type": "clip_vision_model", **VISION}, image_grid_pinpoints=PINPOINTS,
+        text_config=text("mistral", processor, sliding_window=None), image_token_index=image_id(processor),
+    )  # fmt: skip
+    return config, processor
+
+
+def llava_onevision():
+    """Both its template and its tokenizer would add the start token."""
+    processor = hf.LlavaOnevisionProcessor(
+        hf.LlavaOnevisionImageProcessor(size=SQUARE, image_grid_pinpoints=PINPOINTS),
+        tokenizer(True, image_token="<image>", video_token="<video>"), hf.LlavaOnevisionVideoProcessor(),
+        num_image_tokens=16, vision_feature_select_strategy="full", chat_template=template("<image>", start="<s>"),
+    )  # fmt: skip
+    config = hf.LlavaOnevisionConfig(
+        vision_config={"model_type": "siglip_vision_model", **VISION}, text_config=text("qwen2", processor),
+        image_token_index=image_id(processor), image_grid_pinpoints=PINPOINTS,
+    )  # fmt: skip
+    return config, processor
+
+
+def qwen2_vl():
+    tokens = tokenizer(others=["<vs>", "<ve>"], image_token="<|image_pad|>", video_token="<|video_pad|>")
+    processor = hf.Qwen2VLProcessor(
+        hf.Qwen2VLImageProcessor(min_pixels=56**2, max_pixels=112**2), tokens, hf.Qwen2VLVideoProcessor(),
+        chat_template=template("<vs><|image_pad|><ve>"),
+    )  # fmt: skip
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+    start, end, video = tokens.convert_tokens_to_ids(["<vs>", "<ve>", "<|video_pad|>"])
+    config = hf.Qwen2VLConfig(
+        vision_config={"depth": 2, "embed_dim": 32, "hidden_size": 32, "num_heads": 2, "mlp_ratio": 1},
+        text_config=text("qwen2_vl_text", processor, rope_parameters=rope), image_token_id=image_id(processor),
+        video_token_id=video, vision_start_token_id=start, vision_end_token_id=end, tie_word_embeddings=True,
+    )  # fmt: skip
+    return config, processor
+
+
+def paligemma2():
+    """Tied head, soft-capped logits, a sliding window and a prefix that attends both ways."""
+    images = hf.SiglipImageProcessor(size=SQUARE)
+    images.image_seq_length = 16
+    processor = hf.PaliGemmaProcessor(images, tokenizer())
+    language = text("gemma2", processor, head_dim=8, sliding_window=24, final_logit_softcapping=5.0)
+    config = hf.PaliGemmaConfig(
+        vision_config={"model_type": "siglip_vision_model", **VISION, "vision_use_head": False}, text_config=language,
+        image_token_index=image_id(processor), projection_dim=32, hidden_size=32, vocab_size=language["vocab_size"],
+    )  # fmt: skip
+    return config, processor
+
+
+def internvl3():
+    tokens = tokenizer(start_image_token="<img>", end_image_token="</img>", context_image_token="<ctx>", video_token="<video>")
+    processor = hf.InternVLProcessor(
+        hf.GotOcr2ImageProcessor(size=SQUARE, max_patches=3), tokens, hf.InternVLVideoProcessor(), image_seq_length=4,
+        chat_template=template("<ctx>"),
+    )  # fmt: skip
+    vision = VISION | {"image_size": [32, 32], "patch_size": [8, 8]}
+    return hf.InternVLConfig(vision_config=vision, text_config=text("qwen2", processor), image_token_id=image_id(processor)), processor
+
+
+def smolvlm():
+    tokens = tokenizer(others=["<fake_token_around_image>", "<image>", "<end_of_utterance>", "<global-img>"])
+    images = hf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    processor = hf.Idefics3Processor(images, tokens, image_seq_len=4, chat_template=template("<image>", "<s>", " "))
+    config = hf.Idefics3Config(vision_config=VISION, text_config=text("llama", processor), image_token_id=image_id(processor), pad_token_id=0)
+    return config, processor
+
+
+def _q_former(processor):
+    shape = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    return {"vision_config": VISION, "num_query_tokens": 4, "image_token_index": image_id(processor),
+            "qformer_config": shape | {"encoder_hidden_size": 24, "vocab_size": 430}}  # fmt: skip
+
+
+def blip2():
+    processor = hf.Blip2Processor(hf.BlipImageProcessor(size=SQUARE), tokenizer(True), num_query_tokens=4)
+    language = text("opt", processor, ffn_dim=48, word_embed_proj_dim=32)
+    return hf.Blip2Config(text_config=language, **_q_former(processor)), processor
+
+
+def instructblip():
+    processor = hf.InstructBlipProcessor(hf.BlipImageProcessor(size=SQUARE), tokenizer(True), tokenizer(True), num_query_tokens=4)
+    return hf.InstructBlipConfig(text_config=text("llama", processor), **_q_former(processor)), processor
+
+
+def molmo2():
+    marks = ["<im_patch>", "<im_col>", "<im_start>", "<low_res_im_start>", "<frame_start>", "<im_end>", "<frame_end>", "<im_low>"]
+    tokens = tokenizer(others=marks, image_token="<|image|>", video_token="<|video|>")
+    images = hf.Molmo2ImageProcessor(size=SQUARE, patch_size=8, max_crops=2, overlap_margins=[1, 1])
+    processor = hf.Molmo2Processor(images, hf.Molmo2VideoProcessor(), tokens, chat_template=template("<|image|>"))
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "head_dim": 12}
+    config = hf.Molmo2Config(
+        vision_config=VISION | heads | {"image_size": [32, 32]},
+        adapter_config=heads | {"hidden_size": 24, "intermediate_size": 32, "text_hidden_size": 32, "vision_feature_layer": [-1, -2]},
+        text_config=text("molmo2_text", processor, head_dim=8, additional_vocab_size=4),
+        image_patch_id=tokens.convert_tokens_to_ids("<im_patch>"),
+    )  # fmt: skip
+    return config, processor
+
+
+def clip():
+    tokens = tokenizer()
+    tokens.backend_tokenizer.post_processor = processors.TemplateProcessing(single="<s> $A <turn>", special_tokens=[("<s>", 1), ("<turn>", 3)])
+    processor = hf.CLIPProcessor(hf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=SQUARE), tokens)
+    language = text("clip_text_model", processor, max_position_embeddings=32, eos_token_id=3)
+    return hf.CLIPConfig(vision_config=VISION, text_config=language, projection_dim=16), processor
+
+
+def siglip():
+    processor = hf.SiglipProcessor(hf.SiglipImageProcessor(size=SQUARE), tokenizer())
+    processor.tokenizer.model_input_names = ["input_ids"]
+    language = text("siglip_text_model", processor, max_position_embeddings=32, projection_size=24)
+    return hf.SiglipConfig(vision_config=VISION, text_config=language), processor
+
+
+def _redraw(model):
+    generator = torch.Generator().manual_seed(0)
+    for name, parameter in model.named_parameters():
+        noise = torch.randn(parameter.shape, generator=generator)
+        parameter.data = 0.15 * noise + (parameter.ndim == 1 and name.endswith("weight"))
+    return model
+
+
+def _save_coca(folder):
+    import open_clip
+    from safetensors.torch import save_model
+
+    tower = {"context_length": 76, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 2}
+    config = {
+        "embed_dim": 16, "custom_text": True, "multimodal_cfg": tower | {"attn_pooler_heads": 2},
+        "text_cfg": tower | {"embed_cls": True, "output_tokens": True},
+        "vision_cfg": {"image_size": 32, "layers": 3, "width": 16, "head_width": 8, "patch_size": 8,
+                       "attentional_pool": True, "attn_pooler_heads": 2, "output_tokens": True},
+    }  # fmt: skip
+    folder.mkdir(parents=True)
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    save_model(_redraw(open_clip.create_model(f"local-dir:{folder}")), folder / "open_clip_model.safetensors")
+
+
+# Each family's builder, under its name in the catalog where it has one, and what its entry needs beyond that.
+DUAL = {"clip": clip, "siglip-base": siglip, "coca": None}
+GENERATIVE = {
+    "llava-interleave": llava_interleave, "llava-next": llava_next, "llava-onevision": llava_onevision,
+    "qwen2-vl": qwen2_vl, "paligemma2": paligemma2, "internvl3": internvl3, "smolvlm-500m": smolvlm, "blip2": blip2,
+    "instructblip": instructblip, "molmo2": molmo2,
+}  # fmt: skip
+_SMALLER = {"coca": {"architecture": None}, "qwen2-vl": {"processor": {"min_pixels": 56**2, "max_pixels": 84**2}}}
+
+
+@cache
+def overrides(name, root):
+    """Build the model under `root`, and return the keys that point its catalog entry there."""
+    folder = root / name
+    if name == "coca":
+        _save_coca(folder)
+    else:
+        config, processor = (DUAL | GENERATIVE)[name]()
+        model = _redraw((hf.AutoModel if name in DUAL else hf.AutoModelForImageTextToText).from_config(config))
+        if name in GENERATIVE:
+            model.generation_config = hf.GenerationConfig(do_sample=True, temperature=5.0, repetition_penalty=9.0, eos_token_id=2)
+        model.save_pretrained(folder)
+        processor.save_pretrained(folder)
+    return {"checkpoint": str(folder), **_SMALLER.get(name, {})}

@@ -1,0 +1,9 @@
+from pathlib import Path
+
+from countlens.jobs import logged
+from countlens.report.stimulus_figures import contact_sheet, settings
+from countlens.report.style import save_all
+
+with logged(snakemake.log[0]):
+    datasets = {path.stem: path for path in map(Path, snakemake.input)}
+    save_all(lambda name: settings(datasets) if name == "settings" else contact_sheet(*datasets.values()), snakemake.output)
