@@ -79,9 +79,10 @@ repair:
   seeds: [0, 1, 2]
   epochs: 50
   batch_size: 32
-  learning_rates: [0.00001, 0.0001, 0.0003, 0.001, 0.003, 0.01]
-  anchor_weight: 1
+  learning_rates: [0.0001, 0.001, 0.003, 0.01]
+  anchor_weight: 0.03
   anchor_images: 8
+  anchor_texts: 256
 
 quantifiers:
   models: [smolvlm-500m]

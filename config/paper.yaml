@@ -45,6 +45,7 @@ probes:
 repair:
   methods: [full, rows]
   anchor_images: 64
+  anchor_texts: 3000
 
 quantifiers:
   models: [blip2, instructblip, llava-next, llava-onevision, molmo]

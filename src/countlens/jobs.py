@@ -3,6 +3,7 @@
 import argparse
 import errno
 import fcntl
+import gc
 import inspect
 import json
 import logging
@@ -41,8 +42,12 @@ def logged(log: str | Path) -> Iterator[None]:
         os.dup2(stream.fileno(), 2)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
     logging.getLogger("countlens").setLevel(logging.INFO)
+    # Importing transformers makes a million objects that all stay. Searching them for garbage, then and
+    # again at exit, would add seconds to every job.
+    gc.set_threshold(100_000)
     try:
         yield
+        gc.freeze()
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -86,6 +86,11 @@ def model_environment(wildcards):
     return str(ROOT / f"envs/{'molmo' if plan.is_molmo(wildcards.model) else 'models'}.yaml")
 
 
+def model_threads(wildcards):
+    """Taking all cores keeps a second job off the GPU. Two small models fit anywhere, and overlap their start-ups."""
+    return max(workflow.cores // 2, 1) if plan.billions(wildcards.model) <= 1 else workflow.cores
+
+
 def model_resources(images):
     """Batch size and device are resources because, unlike params, changing those reruns nothing."""
 

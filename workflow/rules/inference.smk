@@ -26,7 +26,7 @@ rule infer:
         "logs/infer/{model}/{dataset}/{shard}.log",
     conda:
         model_environment
-    threads: workflow.cores
+    threads: model_threads
     resources:
         **SHARD_RESOURCES,
     params:

@@ -13,7 +13,7 @@ rule probe_layers:
         mem_mb=probe_memory,
         runtime=lambda w, attempt: 90 * attempt,
     params:
-        settings=stable(settings.probes()),
+        settings=lambda w: stable(settings.probes()),
         parts=lambda w: plan.n_probe_parts(w.model, w.dataset),
         code=fingerprint("probe_layers"),
     script:
@@ -34,7 +34,7 @@ rule probe_controls:
         mem_mb=probe_memory,
         runtime=lambda w, attempt: 90 * attempt,
     params:
-        settings=stable(settings.probes()),
+        settings=lambda w: stable(settings.probes()),
         code=fingerprint("probe_controls"),
     script:
         "../scripts/probe_controls.py"

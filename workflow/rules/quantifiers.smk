@@ -8,7 +8,7 @@ rule fetch_ratings:
     conda:
         "../../envs/analysis.yaml"
     params:
-        settings=stable(settings.quantifiers("ratings")),
+        settings=lambda w: stable(settings.quantifiers("ratings")),
         code=fingerprint("fetch_ratings"),
     shell:
         'python "$SCRIPTS/fetch_ratings.py" --settings {params.settings:q} --output {output:q} --log {log:q}'
@@ -50,7 +50,7 @@ rule sample_photos:
     resources:
         device=plan.config["inference"]["device"],
     params:
-        settings=stable(settings.quantifiers("segmenter", "size_norms", "bins", "per_bin", "seed")),
+        settings=lambda w: stable(settings.quantifiers("segmenter", "size_norms", "bins", "per_bin", "seed")),
         code=fingerprint("sample_photos"),
     shell:
         'python "$SCRIPTS/sample_photos.py" --dataset {input.dataset:q} --segmenter {input.segmenter:q}'
@@ -68,7 +68,7 @@ rule ask_quantifiers:
         "logs/quantifiers/{model}/{dataset}/{shard}.log",
     conda:
         model_environment
-    threads: workflow.cores
+    threads: model_threads
     resources:
         **SHARD_RESOURCES,
     params:

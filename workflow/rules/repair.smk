@@ -8,6 +8,7 @@ rule save_head:
         "logs/heads/{model}/original.log",
     conda:
         "../../envs/models.yaml"
+    threads: model_threads
     resources:
         **model_resources(0),
     params:
@@ -28,13 +29,11 @@ rule record_anchors:
         "logs/anchors/{model}/{dataset}.log",
     conda:
         "../../envs/models.yaml"
-    threads: workflow.cores
+    threads: model_threads
     resources:
         **SHARD_RESOURCES,
     params:
-        settings=lambda w: model_job(
-            "record_anchors", settings.dtype(w.model) | {"images": plan.config["repair"]["anchor_images"]}, w.model
-        ),
+        settings=lambda w: model_job("record_anchors", settings.anchors(w.model), w.model),
     shell:
         'python "$SCRIPTS/record_anchors.py" --model {input.model:q} --dataset {input.dataset:q}'
         " --settings {params.settings:q} --device {resources.device} --batch-size {resources.batch_size}"
@@ -77,7 +76,7 @@ use rule train_rows as train_full with:
         "results/heads/{model}/{dataset}/full-{seed}.safetensors",
     log:
         "logs/heads/{model}/{dataset}/full-{seed}.log",
-    threads: workflow.cores
+    threads: model_threads
     resources:
         **SHARD_RESOURCES,
     params:
@@ -99,7 +98,7 @@ rule generate_repaired:
         "logs/generated/{model}/{train}/{test}/{shard}.log",
     conda:
         "../../envs/models.yaml"
-    threads: workflow.cores
+    threads: model_threads
     resources:
         **SHARD_RESOURCES,
     params:
@@ -148,7 +147,7 @@ rule measure_side_effects:
         "logs/side_effects/{model}/{train}.log",
     conda:
         "../../envs/models.yaml"
-    threads: workflow.cores
+    threads: model_threads
     resources:
         **SHARD_RESOURCES,
     params:

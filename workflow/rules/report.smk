@@ -96,7 +96,7 @@ rule write_report:
     conda:
         "../../envs/analysis.yaml"
     params:
-        config=stable(plan.config),
+        config=lambda w: stable(plan.config),
         models=plan.all_models,
         code=fingerprint("write_report"),
     script:

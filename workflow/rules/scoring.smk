@@ -10,7 +10,7 @@ rule counting_tables:
     conda:
         "../../envs/analysis.yaml"
     params:
-        published=stable(settings.published()),
+        published=lambda w: stable(settings.published()),
         code=fingerprint("counting_tables"),
     script:
         "../scripts/counting_tables.py"
@@ -27,7 +27,7 @@ rule probe_tables:
     conda:
         "../../envs/analysis.yaml"
     params:
-        published=stable(settings.published()),
+        published=lambda w: stable(settings.published()),
         code=fingerprint("probe_tables"),
     script:
         "../scripts/probe_tables.py"
@@ -48,7 +48,7 @@ rule repair_tables:
     conda:
         "../../envs/analysis.yaml"
     params:
-        published=stable(settings.published()),
+        published=lambda w: stable(settings.published()),
         code=fingerprint("repair_tables"),
     script:
         "../scripts/repair_tables.py"
@@ -71,7 +71,7 @@ rule quantifier_tables:
     conda:
         "../../envs/analysis.yaml"
     params:
-        published=stable(settings.published()),
+        published=lambda w: stable(settings.published()),
         code=fingerprint("quantifier_tables"),
     script:
         "../scripts/quantifier_tables.py"

@@ -139,6 +139,7 @@ properties:
       learning_rates: {<<: *words, items: *rate}
       anchor_weight: {type: number, minimum: 0}
       anchor_images: {type: integer, minimum: 0}
+      anchor_texts: *positive
   quantifiers:
     <<: *closed
     properties:

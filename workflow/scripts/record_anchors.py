@@ -8,4 +8,4 @@ from countlens.repair.generation import record_anchors
 
 @launch
 def main(model: Path, dataset: Path, settings: Any, device: str, batch_size: int, output: Path) -> None:
-    record_anchors(load_model(model, device, settings["dtype"]), dataset, settings["images"], batch_size, output)
+    record_anchors(load_model(model, device, settings["dtype"]), dataset, settings, batch_size, output)

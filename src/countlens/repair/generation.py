@@ -17,30 +17,32 @@ from countlens.inference.shard import run_stamp
 from countlens.parquet import write_parquet
 from countlens.repair.examples import Examples
 from countlens.repair.heads import TrainedHead, head_hash, write_tensors
-from countlens.repair.other_prompts import ANCHOR_IMAGE, ANCHOR_TEXT, HELD_OUT_IMAGE, HELD_OUT_TEXT
+from countlens.repair.other_prompts import ANCHOR_IMAGE, HELD_OUT_IMAGE, HELD_OUT_TEXT, anchor_texts
 from countlens.repair.readout import COLUMNS, ORIGINAL, tested
 
 _TEXT_TOKENS = 16
-_TEXTS_PER_IMAGE = 4  # Prompts without an image are short, so their batches can be larger.
+_TEXTS_PER_IMAGE = 8  # Prompts without an image are short, so their batches can be larger.
 
 Heads = dict[tuple[str, int], Callable[[Tensor], Tensor]]
 Ask = Callable[[Row], dict[str, str]]  # A row's questions, by kind
 
 
-def record_anchors(model: Any, dataset: Path, n_images: int, batch_size: int, output: Path) -> None:
+def record_anchors(model: Any, dataset: Path, settings: Mapping[str, Any], batch_size: int, output: Path) -> None:
     """The final state at every step of the model's own answers to the anchor prompts."""
     samples, dataset_stamp = read_samples(dataset)
     train = np.flatnonzero(samples["split"] == "train")
-    positions = sorted(np.random.default_rng(0).permutation(train)[:n_images].tolist())
+    positions = sorted(np.random.default_rng(0).permutation(train)[: settings["anchor_images"]].tolist())
     own = {(ORIGINAL, 0): model.head}
-    texts = [{"id": text} for text in ANCHOR_TEXT]
+    texts = [{"id": text} for text in sorted(anchor_texts(settings["anchor_texts"]), key=len)]
     images = list(read_rows(dataset, positions))
     replies = [
         *_replies(model, own, texts, lambda row: {"text": row["id"]}, batch_size * _TEXTS_PER_IMAGE, 0),
         *_replies(model, own, images, lambda _: dict(zip(ANCHOR_IMAGE, ANCHOR_IMAGE, strict=True)), batch_size, 0),
     ]
-    stamp = run_stamp(model, dataset_stamp, {"images": n_images}, batch_size)
-    write_tensors(output, {"states": torch.cat([reply["states"] for reply in replies])}, stamp)
+    stamp = run_stamp(model, dataset_stamp, settings, batch_size)
+    states = torch.cat([reply["states"] for reply in replies])
+    log_norm = torch.cat([model.logits(model.runtime.place(chunk)).logsumexp(1) for chunk in states.split(512)])
+    write_tensors(output, {"states": states, "log_norm": log_norm}, stamp)
 
 
 def generate_shard(

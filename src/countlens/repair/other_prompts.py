@@ -1,9 +1,10 @@
 """Prompts that are not about counting. Training sees the ANCHOR ones, and side effects are measured on the rest.
 
-The two sets share no wording, no topic word and no pair of numbers.
+The two sets share no question form and no topic.
 """
 
-from itertools import product
+import random
+from itertools import cycle, islice, product
 
 ANCHOR_IMAGE = [
     "Describe the picture.",
@@ -16,24 +17,32 @@ HELD_OUT_IMAGE = {
     "caption": "Write a short caption for this image.",
 }
 
-_ANCHOR_TOPICS = ["rain", "horses", "bread", "the moon", "chess", "trains", "sleep", "gardens", "Rome", "glass"]
-_ANCHOR_PAIRS = [(3, 4), (12, 7), (9, 8), (25, 61), (100, 2), (6, 5), (48, 19), (1, 370)]
-ANCHOR_TEXT = [
-    *(form.format(topic) for form, topic in product(
-        ["Tell me about {}.", "Write a line of poetry on {}.", "Give a numbered list of facts on {}.", "Which word goes with {}?"],
-        _ANCHOR_TOPICS,
-    )),
-    *(form.format(*pair) for form, pair in product(
-        [
-            "What is {} plus {}?", "Compute {} * {}.", "Repeat these numbers: {}, {}.", "Is {} smaller than {}? Explain.",
-            "A box holds {} pens and another {}. Write this as a sum.", "Continue the sequence: {}, {},",
-        ],
-        _ANCHOR_PAIRS,
-    )),
-    "When did the Second World War end?", "When was Mozart born?", "What is the value of pi?",
-    "At what temperature does water boil?", "Write today's date in digits.", "Invent a phone number.",
-    "How tall is Mount Everest?", "What time is noon on a digital clock?",
+_ANCHOR_TOPICS = [
+    "rain", "horses", "bread", "the moon", "chess", "trains", "sleep", "gardens", "Rome", "glass", "Mozart", "Mars",
+    "football", "the Nile", "iron", "Japan", "whales", "the telephone", "Napoleon", "Mount Everest",
 ]  # fmt: skip
+# Most call for digits, since that is where a change to the digits' rows shows.
+_ANCHOR_FORMS = [
+    "Tell me about {topic}.", "Write a line of poetry on {topic}.", "Give a numbered list of facts on {topic}.",
+    "Name an important date for {topic}.", "Quote a measurement of {topic}, with its unit.", "Invent a price for {topic}.",
+    "What is {a} plus {b}?", "What is {a} minus {b}?", "Compute {a} * {b}.", "Work out {a} / {b}.", "{a} + {b} - {c}",
+    "Repeat these numbers: {a}, {b}, {c}.", "Is {a} smaller than {b}? Justify it.", "Continue the sequence: {a}, {b},",
+    "Sort {a}, {b} and {c}.", "Pick the lowest: {a}, {b}, {c}.", "Take {b} away from {a}.", "Double {a}.",
+    "A box holds {a} pens and another {b}. Put this as a sum.", "Solve x + {a} = {b}.", "Round {a}.{b} to a whole number.",
+    "Room {a} is on floor {b}. Where is the room?", "Turn {a} hours into minutes.", "What comes after {a}?",
+    "The score was {a} to {b}. Sum up the match.", "Tom has {a} euros and spends {b}. What is left?",
+]  # fmt: skip
+
+
+def anchor_texts(n: int) -> list[str]:
+    """The forms in turn, filled with seeded topics and numbers of one to three digits."""
+    rng = random.Random(0)
+    texts = []
+    for form in islice(cycle(_ANCHOR_FORMS), n):
+        a, b, c = (rng.randrange(rng.choice([10, 10, 20, 100, 1000])) for _ in range(3))
+        texts.append(form.format(topic=rng.choice(_ANCHOR_TOPICS), a=a, b=b, c=c))
+    return texts
+
 
 _TOPICS = ["volcanoes", "coffee", "owls", "the violin", "bicycles", "winter", "libraries", "the ocean"]
 _PAIRS = [(8, 2), (15, 9), (7, 6), (42, 30), (5, 11)]

@@ -2,6 +2,10 @@
 
 The frozen rows enter a softmax only through their log-sum-exp, which is computed once. That leaves a
 problem of a dozen classes, small enough to train every learning rate side by side.
+
+Left to itself, training makes digits fire in any text. So the loss also counts the squared change of the
+rows' logits on anchor states, from prompts that aren't about counting. Training runs in coordinates in
+which that penalty is a plain sum of squares.
 """
 
 from collections.abc import Mapping
@@ -14,69 +18,76 @@ from torch.nn.functional import log_softmax
 from countlens.repair.examples import Examples, Fit
 from countlens.repair.heads import OriginalHead
 
-_ANCHOR_BATCH = 256
+# An anchor counts for more the likelier a digit is there, since only then can a change alter the text.
+_WEIGHT_POWER, _LEAST_WEIGHT = 0.25, 0.05
+# Directions that no anchor happens to take are held too, at this share of the average.
+_SHRINKAGE = 0.1
 
 
-class Reduced(NamedTuple):
+class Anchors(NamedTuple):
+    states: Tensor  # [n, width]
+    log_norm: Tensor  # [n], log-sum-exp of all logits
+
+
+class _Reduced(NamedTuple):
     """States with all that the loss needs of the original head."""
 
-    states: Tensor  # [n, width]
+    states: Tensor  # [n, width], in the training coordinates
     logits: Tensor  # [n, k], of the trained rows, before any soft cap
     rest: Tensor  # [n], log-sum-exp of the others
     rest_max: Tensor  # [n]
 
-    def take(self, index: Tensor) -> "Reduced":
-        return Reduced(*(values[index] for values in self))
 
-
-def train_rows(head: OriginalHead, train: Examples, validation: Examples, anchors: Tensor, settings: Mapping[str, Any], seed: int) -> Fit:
-    """`anchors` are states from prompts that aren't about counting, where the head is held to its old output."""
+def train_rows(head: OriginalHead, train: Examples, validation: Examples, anchors: Anchors | None, settings: Mapping[str, Any], seed: int) -> Fit:
     tokens = train.token[train.in_number].unique()
-    rates = torch.tensor(settings["learning_rates"])
-    fit, check, hold = (_reduce(head, tokens, states) for states in (train.state, validation.state, anchors))
-    targets, check_targets = _classes(train, tokens), _classes(validation, tokens)
+    basis = torch.eye(head.weight.shape[1]) if anchors is None else _whitening(head, tokens, anchors)
+    fit, check = (_reduce(head, tokens, examples.state, basis) for examples in (train, validation))
+    targets = _classes(train, tokens)
 
     # Adam's steps don't depend on the gradient's scale, so scaling a copy's change sets its learning rate.
-    steps = torch.zeros(len(rates), len(tokens), head.weight.shape[1], requires_grad=True)
-    optimizer = torch.optim.Adam([steps], lr=1, fused=True)
+    rates = torch.tensor(settings["learning_rates"])[:, None, None]
+    steps = torch.zeros(len(rates), len(tokens), len(basis), requires_grad=True)
+    optimizer = torch.optim.Adam([steps], fused=True)
 
-    def outcomes(data: Reduced, rest: Tensor, change: Tensor) -> Tensor:
+    def outcomes(data: _Reduced, rest: Tensor, index: Tensor | slice) -> Tensor:
         """[rates, n, k + 1]: the trained rows' logits, then the rest as one."""
-        logits = head.cap(data.logits + data.states @ change.mT)
-        return torch.cat([logits, rest.expand(len(change), -1)[..., None]], -1)
+        logits = head.cap(data.logits[index] + data.states[index] @ (rates * steps).mT)
+        return torch.cat([logits, rest[index].expand(len(rates), -1)[..., None]], -1)
 
-    old = log_softmax(outcomes(hold, hold.rest, steps.detach()[:1]), -1)
     generator = torch.Generator().manual_seed(seed)
-    best = (-1.0, 0.0, 0, steps.detach()[0])
-    for epoch in range(1, settings["epochs"] + 1):
+    for epoch in range(settings["epochs"]):
+        optimizer.param_groups[0]["lr"] = 1 - epoch / settings["epochs"]
         for index in train.batches(settings["batch_size"], generator):
-            change = rates[:, None, None] * steps
-            batch = fit.take(index)
-            log_p = log_softmax(outcomes(batch, batch.rest, change), -1)
-            loss = -log_p[:, torch.arange(len(index)), targets[index]].sum() / settings["batch_size"]
-            if settings["anchor_weight"] and len(anchors):
-                drawn = torch.randint(len(anchors), (_ANCHOR_BATCH,), generator=generator)
-                batch = hold.take(drawn)
-                drift = old[:, drawn] - log_softmax(outcomes(batch, batch.rest, change), -1)
-                loss = loss + settings["anchor_weight"] * (old[:, drawn].exp() * drift).sum() / _ANCHOR_BATCH
+            log_p = log_softmax(outcomes(fit, fit.rest, index), -1)[:, torch.arange(len(index)), targets[index]]
+            loss = -log_p.sum() / settings["batch_size"] + settings["anchor_weight"] * (rates * steps).square().sum()
             optimizer.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             optimizer.step()
-        change = rates[:, None, None] * steps.detach()
-        scores = validation.accuracy(outcomes(check, check.rest_max, change).argmax(-1) == check_targets)
-        if (score := float(scores.max())) > best[0]:
-            winner = int(scores.argmax())
-            best = (score, settings["learning_rates"][winner], epoch, change[winner])
-    score, rate, epoch, change = best
-    return Fit(tokens, head.weight[tokens].float() + change, rate, epoch, score)
+
+    with torch.no_grad():
+        scores = validation.accuracy(outcomes(check, check.rest_max, slice(None)).argmax(-1) == _classes(validation, tokens))
+        best = int(scores.argmax())
+        rows = head.weight[tokens].float() + (rates * steps)[best] @ basis.T
+    return Fit(tokens, rows, settings["learning_rates"][best], settings["epochs"], float(scores[best]))
 
 
-def _reduce(head: OriginalHead, tokens: Tensor, states: Tensor) -> Reduced:
+def _whitening(head: OriginalHead, tokens: Tensor, anchors: Anchors) -> Tensor:
+    """A basis [width, width] in which a unit step changes a logit by about 1 on the anchors."""
+    states = anchors.states.float()
+    logits = head.cap(states @ head.weight[tokens].float().T + head.bias[tokens].float())
+    weights = (_WEIGHT_POWER * (logits.logsumexp(1) - anchors.log_norm)).exp() + _LEAST_WEIGHT
+    variances, directions = torch.linalg.eigh((states * weights[:, None]).T @ states / weights.sum())
+    basis: Tensor = directions * (variances + _SHRINKAGE * variances.mean()).rsqrt()
+    return basis
+
+
+def _reduce(head: OriginalHead, tokens: Tensor, states: Tensor, basis: Tensor) -> _Reduced:
     parts = []
     for chunk, logits in head.chunks(states):
-        rest = head.cap(logits).index_fill(1, tokens, -torch.inf)
-        parts.append((chunk, logits[:, tokens], rest.logsumexp(1), rest.amax(1)))
-    return Reduced(*(torch.cat(values) for values in zip(*parts, strict=True)))
+        trained = logits[:, tokens]
+        rest = head.cap(logits).index_fill_(1, tokens, -torch.inf)
+        parts.append((chunk @ basis, trained, rest.logsumexp(1), rest.amax(1)))
+    return _Reduced(*(torch.cat(values) for values in zip(*parts, strict=True)))
 
 
 def _classes(examples: Examples, tokens: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from countlens.files import require_same
 from countlens.repair.examples import Examples
 from countlens.repair.full import train_full
 from countlens.repair.heads import OriginalHead, TrainedHead, read_tensors
-from countlens.repair.rows import train_rows
+from countlens.repair.rows import Anchors, train_rows
 
 MIN_TRAIN, MIN_VALIDATION = 18, 6
 
@@ -39,11 +39,11 @@ def train_head(
     if method == "full":
         fit = train_full(head, train, validation, settings, seed, device)
     else:
-        held = examples.state[:0]
+        held = None
         if anchors is not None:
             tensors, anchors_stamp, _ = read_tensors(anchors)
             require_same({original: head.stamp, anchors: anchors_stamp}, "revision")
-            held = tensors["states"].float()
+            held = Anchors(**tensors)
         fit = train_rows(head, train, validation, held, settings, seed)
     stamp |= {
         "learning_rate": fit.learning_rate,

@@ -4,7 +4,9 @@ import copy
 import difflib
 import re
 from collections.abc import Mapping
+from functools import reduce
 from itertools import product
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from countlens.study.checks import check_config
 
 Config = dict[str, Any]
 
-_SCIENTIFIC = re.compile(r"\d+(\.\d*)?[eE][-+]?\d+")
+_SCALAR = re.compile(r"\d+(\.\d+)?(e[-+]?\d+)?|true|false")
 _LOWER_CASE = ("objects", "shapes", "colors", "types")
 
 
@@ -64,20 +66,25 @@ def _merge(base: Config, over: Mapping[str, Any]) -> Config:
 
 
 def _tidy(value: Any, key: str = "") -> Any:
-    """Accept what people type: "Red", and 1e-3, which YAML reads as text."""
+    """Accept what people type: "Red" for red, and 3.0 for 3."""
     if isinstance(value, dict):
-        return {str(k): _tidy(v, key if key == "learning_rates" else k) for k, v in value.items()}
+        return {str(k): _tidy(v, k) for k, v in value.items()}
     if isinstance(value, list):
         return [_tidy(item, key) for item in value]
-    if isinstance(value, str) and key in ("learning_rates", "C", "anchor_weight") and _SCIENTIFIC.fullmatch(value):
-        return float(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return " ".join(value.lower().split()) if isinstance(value, str) and key in _LOWER_CASE else value
 
 
 def _check_schema(config: Config, schema: Config) -> None:
-    errors = jsonschema.Draft202012Validator(schema).iter_errors(config)
+    validator = jsonschema.Draft202012Validator(schema)
+    # YAML reads 1e-3 as text, and Snakemake's --config does so with every nested value.
+    for typed in list(validator.iter_errors(config)):
+        text = typed.instance
+        if typed.validator == "type" and isinstance(text, str) and _SCALAR.fullmatch(text.lower()):
+            *parents, key = typed.absolute_path
+            reduce(getitem, parents, config)[key] = _tidy(yaml.safe_load(text) if text.isalpha() else float(text))
+    errors = validator.iter_errors(config)
     if (error := min(errors, key=lambda e: e.validator != "additionalProperties", default=None)) is None:
         return
     place = ".".join(str(part) for part in error.absolute_path if isinstance(part, str))

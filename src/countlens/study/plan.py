@@ -71,6 +71,9 @@ class Plan:
         value: str | int = self.entry(model).get(key, self.config["inference"][key])
         return value
 
+    def billions(self, model: str) -> float:
+        return float(self.entry(model).get("billions", 8))
+
     def is_dual(self, model: str) -> bool:
         return self.entry(model).get("kind") == "dual-encoder"
 

@@ -70,6 +70,9 @@ class Settings:
     def probes(self) -> Config:
         return {key: value for key, value in self.config["probes"].items() if key not in ("datasets", "random_encoder")}
 
+    def anchors(self, model: str) -> Config:
+        return self.dtype(model) | {key: self.config["repair"][key] for key in ("anchor_images", "anchor_texts")}
+
     def training(self, model: str, dataset: str, method: str) -> Config:
         repair = self.config["repair"]
         settings = {key: repair[key] for key in ("epochs", "batch_size", "learning_rates")}
@@ -86,7 +89,7 @@ class Settings:
 
     def resources(self, model: str, attempt: int, images: int) -> dict[str, int]:
         """A model job's memory and minutes, generous for a data-centre GPU, and more with each attempt."""
-        billions = 1 if model == SEGMENTER else self.plan.entry(model).get("billions", 8)
+        billions = self.plan.billions(model)
         minutes = 10 + billions + images * (0.2 + 0.3 * billions) / 60
         return {"mem_mb": round(attempt * (4000 + 2500 * billions)), "runtime": round(attempt * minutes)}
 

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+READY := .venv/installed
+
+.PHONY: run test system-test lint bench pins
+
+run: $(READY)
+	$(BIN)/snakemake --cores $(CORES)
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# SLURM, conda, installation and kill -9. Needs root, and the programs that .ci/run installs.
+system-test: $(READY)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m system
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint --directory "$$(mktemp -d)"
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Writes requirements.txt from what is installed. A test then names the pins in envs/ that must follow.
+pins: $(READY)
+	(echo "# Written by 'make pins'. Used as constraints, so a package is installed only where it is needed."; \
+	 $(BIN)/pip freeze --exclude-editable) > requirements.txt
+
+$(READY): pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "countlens needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,38 @@
+# snakemake --profile profiles/slurm --configfile config/paper.yaml -d runs/paper
+# A site changes the lines marked SITE, and nothing outside this file. See docs/clusters.md.
+executor: slurm
+jobs: 50
+cores: 400
+local-cores: 2
+latency-wait: 60
+# Memory and time grow with each attempt.
+retries: 2
+keep-going: true
+
+default-resources:
+  slurm_partition: cpu # SITE
+  # slurm_account: my-project  # SITE
+  mem_mb: 8000 * attempt
+  runtime: 30 * attempt
+
+set-resources:
+  infer: &gpu
+    slurm_partition: gpu # SITE
+    gpu: 1 # SITE: where only --gres is accepted, replace this line with  gres: "'gpu:1'"
+  ask_quantifiers: *gpu
+  save_head: *gpu
+  record_anchors: *gpu
+  train_full: *gpu
+  generate_repaired: *gpu
+  measure_side_effects: *gpu
+  sample_photos: *gpu
+
+set-threads:
+  infer: &threads 4 # SITE: CPUs for each GPU
+  ask_quantifiers: *threads
+  save_head: *threads
+  record_anchors: *threads
+  train_full: *threads
+  generate_repaired: *threads
+  measure_side_effects: *threads
+  sample_photos: *threads
