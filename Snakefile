@@ -1,4 +1,4 @@
-"""countlens: how well a vision-language model counts, where the count gets lost, and how to repair it."""
+# countlens: how well a vision-language model counts, where the count gets lost, and how to repair it.
 
 from snakemake.utils import min_version
 

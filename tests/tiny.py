@@ -16,8 +16,21 @@ _CORPUS = [
     "There are a few some many a lot of red green blue magenta yellow white squares circles stars triangles",
     "Which statement fits the image best? in the image. On a scale from to how well does the a photo of",
 ]
-TEXT = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 3, "num_attention_heads": 4, "num_key_value_heads": 2}
-VISION = {"hidden_size": 24, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 32, "patch_size": 8}
+TEXT = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+}
+VISION = {
+    "hidden_size": 24,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "image_size": 32,
+    "patch_size": 8,
+}
 SQUARE = {"height": 32, "width": 32}
 PINPOINTS = [[32, 64], [64, 32], [64, 64]]
 
@@ -38,7 +51,10 @@ def tokenizer(adds_start=False, others=(), **named):
     core.decoder = decoders.ByteLevel()
     special = ["<pad>", "<s>", "</s>", "<turn>", *others, *named.values()]
     alphabet = pre_tokenizers.ByteLevel.alphabet()
-    core.train_from_iterator(_CORPUS, trainers.BpeTrainer(vocab_size=420, special_tokens=special, initial_alphabet=alphabet, show_progress=False))
+    core.train_from_iterator(
+        _CORPUS,
+        trainers.BpeTrainer(vocab_size=420, special_tokens=special, initial_alphabet=alphabet, show_progress=False),
+    )
     if adds_start:
         core.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
     return hf.PreTrainedTokenizerFast(
@@ -127,20 +143,26 @@ def paligemma2():
 
 
 def internvl3():
-    tokens = tokenizer(start_image_token="<img>", end_image_token="</img>", context_image_token="<ctx>", video_token="<video>")
+    tokens = tokenizer(
+        start_image_token="<img>", end_image_token="</img>", context_image_token="<ctx>", video_token="<video>"
+    )
     processor = hf.InternVLProcessor(
         hf.GotOcr2ImageProcessor(size=SQUARE, max_patches=3), tokens, hf.InternVLVideoProcessor(), image_seq_length=4,
         chat_template=template("<ctx>"),
     )  # fmt: skip
     vision = VISION | {"image_size": [32, 32], "patch_size": [8, 8]}
-    return hf.InternVLConfig(vision_config=vision, text_config=text("qwen2", processor), image_token_id=image_id(processor)), processor
+    return hf.InternVLConfig(
+        vision_config=vision, text_config=text("qwen2", processor), image_token_id=image_id(processor)
+    ), processor
 
 
 def smolvlm():
     tokens = tokenizer(others=["<fake_token_around_image>", "<image>", "<end_of_utterance>", "<global-img>"])
     images = hf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
     processor = hf.Idefics3Processor(images, tokens, image_seq_len=4, chat_template=template("<image>", "<s>", " "))
-    config = hf.Idefics3Config(vision_config=VISION, text_config=text("llama", processor), image_token_id=image_id(processor), pad_token_id=0)
+    config = hf.Idefics3Config(
+        vision_config=VISION, text_config=text("llama", processor), image_token_id=image_id(processor), pad_token_id=0
+    )
     return config, processor
 
 
@@ -157,19 +179,31 @@ def blip2():
 
 
 def instructblip():
-    processor = hf.InstructBlipProcessor(hf.BlipImageProcessor(size=SQUARE), tokenizer(True), tokenizer(True), num_query_tokens=4)
+    processor = hf.InstructBlipProcessor(
+        hf.BlipImageProcessor(size=SQUARE), tokenizer(True), tokenizer(True), num_query_tokens=4
+    )
     return hf.InstructBlipConfig(text_config=text("llama", processor), **_q_former(processor)), processor
 
 
 def molmo2():
-    marks = ["<im_patch>", "<im_col>", "<im_start>", "<low_res_im_start>", "<frame_start>", "<im_end>", "<frame_end>", "<im_low>"]
+    marks = [
+        "<im_patch>",
+        "<im_col>",
+        "<im_start>",
+        "<low_res_im_start>",
+        "<frame_start>",
+        "<im_end>",
+        "<frame_end>",
+        "<im_low>",
+    ]
     tokens = tokenizer(others=marks, image_token="<|image|>", video_token="<|video|>")
     images = hf.Molmo2ImageProcessor(size=SQUARE, patch_size=8, max_crops=2, overlap_margins=[1, 1])
     processor = hf.Molmo2Processor(images, hf.Molmo2VideoProcessor(), tokens, chat_template=template("<|image|>"))
     heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "head_dim": 12}
     config = hf.Molmo2Config(
         vision_config=VISION | heads | {"image_size": [32, 32]},
-        adapter_config=heads | {"hidden_size": 24, "intermediate_size": 32, "text_hidden_size": 32, "vision_feature_layer": [-1, -2]},
+        adapter_config=heads | {"hidden_size": 24, "intermediate_size": 32, "text_hidden_size": 32,
+                                "vision_feature_layer": [-1, -2]},
         text_config=text("molmo2_text", processor, head_dim=8, additional_vocab_size=4),
         image_patch_id=tokens.convert_tokens_to_ids("<im_patch>"),
     )  # fmt: skip
@@ -178,7 +212,9 @@ def molmo2():
 
 def clip():
     tokens = tokenizer()
-    tokens.backend_tokenizer.post_processor = processors.TemplateProcessing(single="<s> $A <turn>", special_tokens=[("<s>", 1), ("<turn>", 3)])
+    tokens.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> $A <turn>", special_tokens=[("<s>", 1), ("<turn>", 3)]
+    )
     processor = hf.CLIPProcessor(hf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=SQUARE), tokens)
     language = text("clip_text_model", processor, max_position_embeddings=32, eos_token_id=3)
     return hf.CLIPConfig(vision_config=VISION, text_config=language, projection_dim=16), processor
@@ -235,7 +271,9 @@ def overrides(name, root):
         config, processor = (DUAL | GENERATIVE)[name]()
         model = _redraw((hf.AutoModel if name in DUAL else hf.AutoModelForImageTextToText).from_config(config))
         if name in GENERATIVE:
-            model.generation_config = hf.GenerationConfig(do_sample=True, temperature=5.0, repetition_penalty=9.0, eos_token_id=2)
+            model.generation_config = hf.GenerationConfig(
+                do_sample=True, temperature=5.0, repetition_penalty=9.0, eos_token_id=2
+            )
         model.save_pretrained(folder)
         processor.save_pretrained(folder)
     return {"checkpoint": str(folder), **_SMALLER.get(name, {})}

@@ -28,6 +28,7 @@ set-resources:
   sample_photos: *gpu
 
 set-threads:
+  read_photos: 1
   infer: &threads 4 # SITE: CPUs for each GPU
   ask_quantifiers: *threads
   save_head: *threads

@@ -15,7 +15,9 @@ from countlens.study.config import workflow_root
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if argv[:1] == ["run"]:
-        os.execv(sys.executable, [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / "Snakefile"), *argv[1:]])
+        os.execv(
+            sys.executable, [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / "Snakefile"), *argv[1:]]
+        )
     options = vars(_parser().parse_args(argv))
     try:  # Each command imports what it needs, so that `score` and `--help` don't wait for torch.
         match options.pop("command"):

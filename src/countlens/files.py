@@ -52,8 +52,7 @@ def decode_stamp(text: str | bytes | None, path: Path) -> Stamp:
     stamp: Stamp = json.loads(text)
     if stamp["format"] > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format {stamp['format']}, and this countlens reads up to {FORMAT_VERSION}. "
-            "Upgrade countlens."
+            f"{path} has format {stamp['format']}, and this countlens reads up to {FORMAT_VERSION}. Upgrade countlens."
         )
     return stamp
 

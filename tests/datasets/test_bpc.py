@@ -35,9 +35,7 @@ def test_the_recipe_goes_round_the_evaluation_classes():
     test = split("test", [("people", 9), ("geese", 10)])
     chosen = balance(train, validation, test, 42)
     assert chosen[chosen["split"] == "train"].value_counts(["count", "label"]).to_dict() == {
-        (count, label): n
-        for count in (0, 9)
-        for label, n in {"people": 140, "cats": 140, "geese": 20}.items()
+        (count, label): n for count in (0, 9) for label, n in {"people": 140, "cats": 140, "geese": 20}.items()
     }
     assert list(chosen["id"][600:]) == ["validation-0", "test-0"]
     assert chosen.equals(balance(train[::-1], validation, test, 42))
@@ -54,9 +52,7 @@ def test_losses_are_reported_or_stop_the_build(server, tmp_path):
     with pytest.raises(InputError, match=r"Lost 1 of 6 .*max_loss.*lost_images\.csv"):
         build_bpc(output, cache, server.url + "/hub", None, 0, 0.1, ONCE)
     assert not output.exists()
-    assert pd.read_csv(cache / "lost_images.csv")[["id", "reason"]].values.tolist() == [
-        ["train-1", "HTTP 404"]
-    ]
+    assert pd.read_csv(cache / "lost_images.csv")[["id", "reason"]].values.tolist() == [["train-1", "HTTP 404"]]
 
     server.requests.clear()
     build_bpc(output, cache, server.url + "/hub", None, 0, 0.2, ONCE)
@@ -74,12 +70,7 @@ def test_a_manifest_needs_no_source(server, tmp_path):
     links(server, [0], label="NA", count=0, split="valid").to_csv(tmp_path / "mine.csv", index=False)
     build_bpc(tmp_path / "out.parquet", tmp_path, "unused", str(tmp_path / "mine.csv"), 0, 0, ONCE)
     [row], stamp = read_back(tmp_path / "out.parquet")
-    assert (row["id"], row["label"], stamp["source"], stamp["notes"]) == (
-        "validation-0",
-        "NA",
-        "mine.csv",
-        [],
-    )
+    assert (row["id"], row["label"], stamp["source"], stamp["notes"]) == ("validation-0", "NA", "mine.csv", [])
 
 
 def test_the_build_stops_early_when_no_link_works(server, tmp_path):

@@ -91,14 +91,8 @@ def test_one_message_lists_every_row_at_fault(build, tmp_path):
         ({"metadata.parquet": "text"}, "not a readable Parquet"),
         ({"metadata.csv": CLEAN, "metadata.jsonl": ""}, "rival"),
         ({"train/metadata.csv": CLEAN, "test/0.png": ""}, "test has no metadata"),
-        (
-            {"train/metadata.csv": CLEAN, "holdout/metadata.csv": CLEAN},
-            "holdout has metadata but is no split",
-        ),
-        (
-            {"questions.json": '{"0": {"a": {"count_open": "?"}}}', "answers.json": "{}"},
-            "answers.json has no",
-        ),
+        ({"train/metadata.csv": CLEAN, "holdout/metadata.csv": CLEAN}, "holdout has metadata but is no split"),
+        ({"questions.json": '{"0": {"a": {"count_open": "?"}}}', "answers.json": "{}"}, "answers.json has no"),
     ],
 )
 def test_unusable_metadata_is_named(build, files, message):
@@ -181,6 +175,4 @@ def test_the_authors_id_lists_and_own_questions(build):
 def test_the_authors_photo_split(build):
     samples = json.dumps([{"image_path": "7.jpg", "label": "bowl/basins", "count": 4, "points": {}}])
     rows, _ = build({"test/samples.json": samples, "test/images/7.jpg": photo(7)})
-    assert [(row["label"], row["count"], row["split"]) for row in rows.values()] == [
-        ("bowl/basins", 4, "test")
-    ]
+    assert [(row["label"], row["count"], row["split"]) for row in rows.values()] == [("bowl/basins", 4, "test")]

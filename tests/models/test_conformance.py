@@ -39,10 +39,14 @@ def test_continuations_match_a_plain_pass_to_1e_4_with_the_image_encoded_once(lo
     assert len(passes) == 1
     statements = ["There are many.", "There are a lot of red stars in the image.", "Some"]
     for context, texts in zip(contexts, QUESTIONS, strict=True):
-        for image, text, statement, ours in zip(IMAGES, texts, statements, model.log_probs(context, statements), strict=True):
+        for image, text, statement, ours in zip(
+            IMAGES, texts, statements, model.log_probs(context, statements), strict=True
+        ):
             tokens = model.prompter.reply_tokens(statement)
             logits = _forward(model, _inputs(model, image, text), tokens)[1][-len(tokens) - 1 : -1]
-            assert ours == pytest.approx((float(logits.log_softmax(-1)[range(len(tokens)), tokens].sum()), len(tokens)), abs=1e-4)
+            assert ours == pytest.approx(
+                (float(logits.log_softmax(-1)[range(len(tokens)), tokens].sum()), len(tokens)), abs=1e-4
+            )
 
 
 @pytest.mark.parametrize("name", GENERATIVE)
@@ -63,7 +67,10 @@ def test_an_exported_head_survives_loading_and_tying(load, name, tmp_path):
     (context,) = model.read(prompts)
     expected = model.generate(context, 4, lambda states: head.logits(states, model.head(states))).texts
     generated = plain.generate(**prompts.inputs[0], max_new_tokens=4, do_sample=False, repetition_penalty=1.0)
-    assert model.prompter.tokenizer.batch_decode(generated[:, context.mask.shape[1] :], skip_special_tokens=True) == expected
+    assert (
+        model.prompter.tokenizer.batch_decode(generated[:, context.mask.shape[1] :], skip_special_tokens=True)
+        == expected
+    )
 
 
 @pytest.mark.parametrize("name", GENERATIVE)
@@ -73,7 +80,9 @@ def test_prompts_without_an_image_batch_like_single_ones(load, name):
     def states(texts):
         return next(model.read(model.prompter.prepare_text(texts))).state
 
-    torch.testing.assert_close(states(QUESTIONS[0]), torch.cat([states([text]) for text in QUESTIONS[0]]), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        states(QUESTIONS[0]), torch.cat([states([text]) for text in QUESTIONS[0]]), atol=1e-4, rtol=0
+    )
 
 
 @pytest.mark.parametrize("name", ["smolvlm-500m", "qwen2-vl", "paligemma2", "siglip-base", "coca"])
@@ -88,5 +97,9 @@ def test_visual_tokens_need_not_be_contiguous(load):
 def test_the_checks_notice_wrong_positions(load, monkeypatch):
     model = load("qwen2-vl")
     extend = model._extend
-    monkeypatch.setattr(model, "_extend", lambda context, *rest: extend(type(context)(**vars(context) | {"position": context.position + 3}), *rest))
+    monkeypatch.setattr(
+        model,
+        "_extend",
+        lambda context, *rest: extend(type(context)(**vars(context) | {"position": context.position + 3}), *rest),
+    )
     assert "cached continuations equal a plain pass" in [check.name for check in failures(model)]

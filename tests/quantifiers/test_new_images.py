@@ -25,16 +25,12 @@ def build(folder, norms=None, per_bin=3, **columns):
     ids = [f"{count}.png" for count in COUNTS]
     labels = ["Bottle caps" if count < 10 else "cups" for count in COUNTS]
     samples = pd.DataFrame({"id": ids, "label": labels, "count": COUNTS, "group": ids, **columns})
-    write_dataset(
-        folder / "in.parquet", samples, zip(ids, map(png, COUNTS), strict=True), {"source": "shelf"}
-    )
+    write_dataset(folder / "in.parquet", samples, zip(ids, map(png, COUNTS), strict=True), {"source": "shelf"})
     table = folder / "norms.csv"
     table.write_text(norms or "")
 
     def segment(images, labels):
-        return [
-            image.width / 100 + 0.5 * (label == "cups") for image, label in zip(images, labels, strict=True)
-        ]
+        return [image.width / 100 + 0.5 * (label == "cups") for image, label in zip(images, labels, strict=True)]
 
     build_new_images(folder / "in.parquet", folder / "out.parquet", segment, norms and table, 2, per_bin, 0)
     return read_samples(folder / "out.parquet")

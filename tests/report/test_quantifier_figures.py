@@ -27,9 +27,7 @@ def tables():
     tables = quantifier_tables({("m", "vaquum"): answers}, {"vaquum": samples}, ratings, {"m": "BLIP-2"})
     for name in ("quantifier_curves", "quantifier_number_or_area", "quantifier_true_or_own_count"):
         own = tables[name].query("model == 'm'")
-        tables[name] = pd.concat(
-            [tables[name], *(own.assign(dataset=d) for d in ("quantifier-scenes", "orchard"))]
-        )
+        tables[name] = pd.concat([tables[name], *(own.assign(dataset=d) for d in ("quantifier-scenes", "orchard"))])
     return through_csv(tables)
 
 
@@ -67,8 +65,6 @@ def test_curves_put_people_above_the_models(tables):
 @pytest.mark.parametrize(("name", "rival"), [("number_or_area", "area"), ("true_or_own_count", "estimate")])
 def test_the_count_is_on_the_left_and_its_rival_on_the_right(tables, name, rival):
     axes = FIGURES[f"quantifier_{name}"](tables, ["m"]).axes
-    rows = tables[f"quantifier_{name}"].query(
-        "dataset == 'quantifier-scenes' and score == 'logprob_normalised'"
-    )
+    rows = tables[f"quantifier_{name}"].query("dataset == 'quantifier-scenes' and score == 'logprob_normalised'")
     for panel, predictor in zip(axes, ("count", rival), strict=False):
         assert list(line(panel, "m").get_ydata()) == list(rows[rows["predictor"] == predictor]["partial"][:5])

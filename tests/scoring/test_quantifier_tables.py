@@ -109,9 +109,7 @@ def test_the_tables_find_what_a_model_goes_by(driver):
     assert found.partial_low > 0.7
     assert count.partial_low < 0 < count.partial_high
     assert count.lead_high < 0 < found.lead_low
-    assert (
-        one(tables["quantifier_agreement"], first="logprob", second="rating", quantifier="few").ci_low > 0.9
-    )
+    assert one(tables["quantifier_agreement"], first="logprob", second="rating", quantifier="few").ci_low > 0.9
     assert one(tables["quantifier_counting"], model="m").mae == (estimates - samples["count"]).abs().mean()
     curve = tables["quantifier_curves"].query("score == 'rating' and quantifier == 'few'")
     assert curve["n"].sum() == len(samples)

@@ -19,7 +19,10 @@ seeds = st.integers(0, 2**32 - 1)
 def test_the_paper_config_has_the_papers_sizes():
     sizes = {name: scene_count(name, PAPER[name]) for name in ("baseline", "distractors", "clustered", "scattered")}
     assert sizes == {"baseline": 17496, "distractors": 26244, "clustered": 9408, "scattered": 9408}
-    assert design("training", PAPER["training"])["split"].value_counts().to_dict() == {"train": 4860, "validation": 2430}
+    assert design("training", PAPER["training"])["split"].value_counts().to_dict() == {
+        "train": 4860,
+        "validation": 2430,
+    }
 
 
 @pytest.mark.parametrize("name", QUICK)

@@ -23,7 +23,12 @@ def tiny_study(tiny, models=("smolvlm-500m",), **keys):
         "catalog": {name: tiny(name) | {"billions": 0.1} for name in models},
         "datasets": ["baseline", "training"],
         "stimuli": {
-            "baseline": {"objects": ["red square", "magenta circle"], "counts": [2, 3, 4, 5], "chains": 4, "image_size": 72},
+            "baseline": {
+                "objects": ["red square", "magenta circle"],
+                "counts": [2, 3, 4, 5],
+                "chains": 4,
+                "image_size": 72,
+            },
             "training": {"objects": ["white circle", "blue plus"], "chains": 4},
             "distractors": {"counts": [3], "numbers": [1, 5], "types": ["small red star"]},
             "clustered": {"counts": [2, 5]},
@@ -53,7 +58,9 @@ def snakemake(folder, config, *arguments, cores=1, succeeds=True, env=None, **wh
 
 
 def run(line, succeeds=True, timeout=1500, **options):
-    result = subprocess.run(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=timeout, **options)
+    result = subprocess.run(
+        line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=timeout, **options
+    )
     logs = re.findall(r"log: (\S+) \(check log", result.stdout) if succeeds and "-d" in line else []
     details = "".join(path.read_text() for log in logs if (path := Path(line[line.index("-d") + 1], log)).is_file())
     assert (result.returncode == 0) == succeeds, result.stdout[-3000:] + details
@@ -62,9 +69,14 @@ def run(line, succeeds=True, timeout=1500, **options):
 
 def planned(folder, config, *arguments, **where):
     """The jobs of a dry run, as (rule, wildcard values...)."""
-    blocks = re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)*)", snakemake(folder, config, *arguments, "-n", **where), re.M)
+    blocks = re.findall(
+        r"^(?:local)?rule (\w+):\n((?:    .*\n)*)", snakemake(folder, config, *arguments, "-n", **where), re.M
+    )
     wildcards = (re.search(r"wildcards: (.*)", body) for _, body in blocks)
-    return {(rule, *re.findall(r"=([^,]+)", found[1] if found else "")) for (rule, _), found in zip(blocks, wildcards, strict=True)}
+    return {
+        (rule, *re.findall(r"=([^,]+)", found[1] if found else ""))
+        for (rule, _), found in zip(blocks, wildcards, strict=True)
+    }
 
 
 def photo(count, index=0):

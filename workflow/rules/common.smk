@@ -1,5 +1,3 @@
-import os
-import shlex
 import sys
 import time
 from pathlib import Path
@@ -10,7 +8,7 @@ sys.path.insert(0, str(ROOT / "src"))
 
 from countlens.study import outputs, session
 from countlens.study.fingerprint import code_hash, stable
-from countlens.study.plan import RANDOM, SAMPLE
+from countlens.study.plan import RANDOM
 from countlens.study.settings import SEGMENTER, Settings
 
 plan = session.open_study(config, workflow.configfiles)
@@ -18,11 +16,7 @@ settings = Settings(plan)
 TARGETS = outputs.targets(plan)
 STARTED = time.time()
 
-# Jobs run this copy of the library, with the driver's Python unless conda puts another in front.
-os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-shell.prefix(
-    f"set -euo pipefail; export PYTHONPATH={shlex.quote(str(ROOT/ 'src'))} SCRIPTS={shlex.quote(str(SCRIPTS))}; "
-)
+shell.prefix(session.prepare_jobs(ROOT))
 
 
 wildcard_constraints:

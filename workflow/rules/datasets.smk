@@ -26,9 +26,11 @@ rule read_photos:
         "logs/datasets/{dataset}.log",
     wildcard_constraints:
         dataset=plan.patterns()["folders"],
+    # First and alone, so that a mistake in the folder shows before any model loads.
+    priority: 2
     conda:
         "../../envs/analysis.yaml"
-    priority: 1
+    threads: workflow.cores
     params:
         settings=lambda w: stable(settings.photos(w.dataset)),
         code=fingerprint("read_photos"),
@@ -42,9 +44,9 @@ rule download_photos:
         "results/datasets/{dataset}.parquet",
     log:
         "logs/datasets/{dataset}.log",
-    localrule: True
     wildcard_constraints:
         dataset="bpc|countbenchqa",
+    localrule: True
     conda:
         "../../envs/analysis.yaml"
     resources:

@@ -4,10 +4,10 @@ rule fetch_model:
         "results/models/{model}.json",
     log:
         "logs/models/{model}.log",
+    priority: 1
     localrule: True
     conda:
         "../../envs/models.yaml"
-    priority: 1
     params:
         settings=lambda w: stable(settings.checkpoint(w.model)),
     shell:
@@ -48,9 +48,9 @@ rule gather:
         states="results/states/{model}/{dataset}.h5",
     log:
         "logs/gather/{model}/{dataset}.log",
+    priority: 1
     conda:
         "../../envs/analysis.yaml"
-    priority: 1
     params:
         # The shards are gone by the next run, so it is this rule that must notice a change.
         settings=inference_settings,

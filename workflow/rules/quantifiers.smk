@@ -41,9 +41,9 @@ rule sample_photos:
         dataset="results/datasets/{dataset}.parquet",
         segmenter=f"results/models/{SEGMENTER}.json",
     output:
-        "results/datasets/{dataset}" + SAMPLE + ".parquet",
+        "results/datasets/{dataset}-sample.parquet",
     log:
-        "logs/datasets/{dataset}" + SAMPLE + ".log",
+        "logs/datasets/{dataset}-sample.log",
     conda:
         "../../envs/models.yaml"
     threads: workflow.cores

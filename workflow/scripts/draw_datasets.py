@@ -6,4 +6,6 @@ from countlens.report.style import save_all
 
 with logged(snakemake.log[0]):
     datasets = {path.stem: path for path in map(Path, snakemake.input)}
-    save_all(lambda name: settings(datasets) if name == "settings" else contact_sheet(*datasets.values()), snakemake.output)
+    save_all(
+        lambda name: settings(datasets) if name == "settings" else contact_sheet(*datasets.values()), snakemake.output
+    )

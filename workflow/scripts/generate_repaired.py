@@ -8,6 +8,16 @@ from countlens.repair.generation import generate_shard
 
 
 @launch
-def main(model: Path, heads: list[Path], states: Path, dataset: Path, settings: Any, shard: Any, device: str, batch_size: int, output: Path) -> None:
+def main(
+    model: Path,
+    heads: list[Path],
+    states: Path,
+    dataset: Path,
+    settings: Any,
+    shard: Any,
+    device: str,
+    batch_size: int,
+    output: Path,
+) -> None:
     load = partial(load_model, model, device, settings["dtype"])
     generate_shard(load, heads, (states, dataset), settings, shard, batch_size, output)

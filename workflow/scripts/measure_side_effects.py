@@ -8,6 +8,8 @@ from countlens.repair.generation import measure_side_effects
 
 
 @launch
-def main(model: Path, heads: list[Path], dataset: Path, settings: Any, device: str, batch_size: int, output: Path) -> None:
+def main(
+    model: Path, heads: list[Path], dataset: Path, settings: Any, device: str, batch_size: int, output: Path
+) -> None:
     load = partial(load_model, model, device, settings["dtype"])
     measure_side_effects(load, heads, dataset, settings, batch_size, output)

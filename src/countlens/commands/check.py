@@ -29,7 +29,9 @@ def check(model: str, configfile: Path | None) -> bool:
     settings = Settings(plan)
     runtime = choose_runtime(str(plan.setting(name, "device")), str(plan.setting(name, "dtype")))
     adapter = adapter_for(fetch_model(name, settings.checkpoint(name)["entry"]), runtime)
-    print(f"{adapter.record.checkpoint} at {adapter.record.revision[:12]}, on {runtime.device} in {runtime.dtype_name}\n")
+    print(
+        f"{adapter.record.checkpoint} at {adapter.record.revision[:12]}, on {runtime.device} in {runtime.dtype_name}\n"
+    )
 
     job = settings.inference(name, "baseline")
     passed = True
@@ -45,7 +47,9 @@ def check(model: str, configfile: Path | None) -> bool:
     questions = Questions.of(scenes, job["kinds"], job["wording"])
     visitor = visitor_for(adapter, questions, job["keep"], job.get("max_new_tokens", 0))
     start = time.perf_counter()
-    visits = list(in_batches(rows, len(rows), int(plan.setting(name, "batch_size")), visitor.prepare, visitor.compute, name))
+    visits = list(
+        in_batches(rows, len(rows), int(plan.setting(name, "batch_size")), visitor.prepare, visitor.compute, name)
+    )
     seconds = (time.perf_counter() - start) / len(rows)
 
     question = visits[0][1].answers["closed"][0]
@@ -64,7 +68,7 @@ def check(model: str, configfile: Path | None) -> bool:
         n_images += QUANTIFIER_COST * sum(map(plan.size, plan.quantifier_datasets))
     minutes = seconds * n_images / 60
     duration = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
-    print(f"\n{seconds:.2f} s an image. The study '{plan.config['study']}' takes about {duration} of inference for this model.")
+    print(f"\n{seconds:.2f} s an image, so about {duration} of inference in the study '{plan.config['study']}'.")
     print("All checks passed." if passed else "Some checks FAILED: don't trust this model's results.")
     return passed
 

@@ -13,7 +13,9 @@ from countlens.report.card import model_card
 from countlens.scoring.writing import read_tables
 
 
-def export(model: str | None, output: Path | None, directory: Path, train: str | None, method: str | None, seed: int | None) -> Path:
+def export(
+    model: str | None, output: Path | None, directory: Path, train: str | None, method: str | None, seed: int | None
+) -> Path:
     results = directory.resolve() / "results"
     path = _find_head(results, model, train, method, seed)
     head = TrainedHead.read(path)
@@ -46,15 +48,22 @@ def export_head(head: TrainedHead, record: ModelRecord, folder: Path) -> None:
 
 def _find_head(results: Path, model: str | None, train: str | None, method: str | None, seed: int | None) -> Path:
     """The head that the options name. What they leave open takes its default, or the only value there is."""
-    heads = [(*path.parts[-3:-1], *path.stem.split("-"), path) for path in results.glob("heads/*/*/[!.]*-*.safetensors")]
+    heads = [
+        (*path.parts[-3:-1], *path.stem.split("-"), path) for path in results.glob("heads/*/*/[!.]*-*.safetensors")
+    ]
     if not heads:
         raise InputError(f"{results} holds no trained head. Run a study first, or point to its folder with -d.")
     lowest = min((head[3] for head in heads), key=lambda text: int(str(text)))
-    choices = [("MODEL", model, None), ("--train", train, "training"), ("--method", method, "rows"), ("--seed", seed, lowest)]
+    choices = [
+        ("MODEL", model, None),
+        ("--train", train, "training"),
+        ("--method", method, "rows"),
+        ("--seed", seed, lowest),
+    ]
     for index, (option, given, default) in enumerate(choices):
         available = sorted({str(head[index]) for head in heads})
         value = str(given) if given is not None else available[0] if len(available) == 1 else default
         if value not in available:
             raise InputError(f"{results} has trained heads for {option} {', '.join(available)}. Name one of these.")
         heads = [head for head in heads if head[index] == value]
-    return Path(heads[0][-1])
+    return Path(str(heads[0][-1]))

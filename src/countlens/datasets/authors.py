@@ -37,11 +37,7 @@ def _questions(path: Path) -> Iterator[Record]:
             yield Record(place, {}, f"answers.json has no {kind} for it; add the answer")
         else:
             label = target.replace("_", " ")
-            cells = {
-                "file_name": f"images/{image}.png",
-                "label": label,
-                "count": answers[image, target, kind],
-            }
+            cells = {"file_name": f"images/{image}.png", "label": label, "count": answers[image, target, kind]}
             cells["sample_id"] = f"{image}-{target}-{kind}"
             if closed := _CLOSED.fullmatch(question):
                 question = closed[1]
@@ -55,9 +51,7 @@ def _samples(path: Path) -> Iterator[Record]:
         place = f"{path}, record {number}"
         if isinstance(sample, dict) and isinstance(sample.get("image_path"), str):
             name = "images/" + sample["image_path"].rpartition("/")[2]
-            yield Record(
-                place, {"file_name": name, "label": sample.get("label"), "count": sample.get("count")}
-            )
+            yield Record(place, {"file_name": name, "label": sample.get("label"), "count": sample.get("count")})
         else:
             yield Record(place, {}, "no image_path; add it")
 
@@ -78,9 +72,7 @@ def _leaves(path: Path) -> dict[tuple[str, str, str], Any]:
 
 def _splits(folder: Path) -> dict[str, str]:
     files = {"train": folder / "train_ids.json", "validation": folder / "valid_ids.json"}
-    return {
-        str(image): split for split, path in files.items() if path.exists() for image in _load(path, list)
-    }
+    return {str(image): split for split, path in files.items() if path.exists() for image in _load(path, list)}
 
 
 def _load(path: Path, kind: type) -> Any:

@@ -37,9 +37,7 @@ def build_bpc(
         train, validation, test = (_read_split(split_file(source, split, cache), split) for split in SPLITS)
         chosen = balance(train, validation, test, seed)
     if chosen.empty:
-        raise InputError(
-            f"{source} has no rows with the counts of Balanced Pixmo-Count. Check `bpc: source`."
-        )
+        raise InputError(f"{source} has no rows with the counts of Balanced Pixmo-Count. Check `bpc: source`.")
     # Before the download, so that the training set doesn't depend on which test links are alive.
     chosen, notes = drop_overlap(chosen)
     samples, losses = _download(chosen, cache, max_loss, limits)
@@ -95,9 +93,7 @@ def _read_split(path: Path, split: str) -> pd.DataFrame:
     return samples.assign(split=split, id=[f"{split}-{row}" for row in range(len(rows))])
 
 
-def _download(
-    chosen: pd.DataFrame, cache: Path, max_loss: float, limits: Limits
-) -> tuple[pd.DataFrame, list[str]]:
+def _download(chosen: pd.DataFrame, cache: Path, max_loss: float, limits: Limits) -> tuple[pd.DataFrame, list[str]]:
     report = cache / "lost_images.csv"
 
     def fetch(rows: pd.DataFrame) -> pd.DataFrame:

@@ -76,9 +76,7 @@ def _drop_repeats(rows: list[Row]) -> tuple[list[Row], list[str]]:
     first: dict[tuple[str, ...], Row] = {}
     kept, repeats = [], []
     for row in rows:
-        earlier = (
-            row if row["faults"] else first.setdefault((row["name"], row["label"], row["question"]), row)
-        )
+        earlier = row if row["faults"] else first.setdefault((row["name"], row["label"], row["question"]), row)
         if earlier is not row and earlier["count"] != row["count"]:
             row["faults"].append(f"its count contradicts {earlier['place']}; keep the right one")
         elif earlier is not row and all(earlier.get(key) == row.get(key) for key in ("split", "group")):

@@ -50,9 +50,7 @@ def _find(folder: Path) -> list[Path]:
         raise InputError(f"{folder} is not a folder. Give the folder that holds the photos and metadata.csv.")
     subfolders = sorted(path for path in folder.iterdir() if path.is_dir())
     top = _metadata_in(folder)
-    below = [
-        file for sub in subfolders if sub.name.lower() in cells.SPLIT_NAMES for file in _metadata_in(sub)
-    ]
+    below = [file for sub in subfolders if sub.name.lower() in cells.SPLIT_NAMES for file in _metadata_in(sub)]
     found = top + below
     if not found:
         raise InputError(

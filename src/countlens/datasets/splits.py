@@ -37,8 +37,7 @@ def drop_overlap(samples: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     rank = samples["split"].map(SPLITS.index)
     leaked = rank < rank.groupby(samples["image_sha256"]).transform("max")
     notes = [
-        f"Dropped {len(rows)} of the {split} samples, whose image is also in a later split: "
-        f"{listing(rows['id'])}."
+        f"Dropped {len(rows)} of the {split} samples, whose image is also in a later split: {listing(rows['id'])}."
         for split, rows in samples[leaked].groupby("split")
     ]
     return samples[~leaked].reset_index(drop=True), notes
@@ -86,9 +85,7 @@ def assign_splits(samples: pd.DataFrame, shares: Mapping[str, int], seed: int) -
         seen.update(tally)
         empty = [split for split in dealt if not dealt[split]]
         behind = {
-            split: sum(
-                n * (shares[split] * seen[key] - whole * dealt[split][key]) for key, n in tally.items()
-            )
+            split: sum(n * (shares[split] * seen[key] - whole * dealt[split][key]) for key, n in tally.items())
             for split in (empty if len(empty) == len(groups) - len(chosen) else dealt)
         }
         chosen[group] = max(behind, key=behind.__getitem__)

@@ -30,14 +30,20 @@ class Check(NamedTuple):
 
 def check_rows() -> list[Row]:
     """Three images that differ in size, in count and in the length of their prompts."""
-    cases = [("red squares", 2, (336, 336)), ("very large magenta circles", 7, (448, 224)), ("blue stars", 12, (224, 280))]
+    cases = [
+        ("red squares", 2, (336, 336)),
+        ("very large magenta circles", 7, (448, 224)),
+        ("blue stars", 12, (224, 280)),
+    ]
     rows = []
     for index, (label, count, size) in enumerate(cases):
         *_, color, shapes = label.split()
         scene = render([Objects(shapes[:-1], color, 1.0, range(index, index + 2 * count, 2))], 6, 336)
         Image.open(io.BytesIO(scene)).convert("RGB").resize(size).save(data := io.BytesIO(), "PNG")
         options = list(range(1, 13 - index % 2 * 3))
-        rows.append({"id": str(index), "label": label, "count": count, "options": options, "image": {"bytes": data.getvalue()}})
+        rows.append(
+            {"id": str(index), "label": label, "count": count, "options": options, "image": {"bytes": data.getvalue()}}
+        )
     return rows
 
 
@@ -64,11 +70,15 @@ def check_model(model: Any, wording: Mapping[str, str]) -> Iterator[Check]:
     rows = check_rows()
     batched, singles = visit(rows), [visit([row])[0] for row in rows]
     pairs = list(zip(batched, singles, strict=True))
-    yield same("a batch answers as single images do", [(a.answers[k], b.answers[k]) for a, b in pairs for k in a.answers])
+    yield same(
+        "a batch answers as single images do", [(a.answers[k], b.answers[k]) for a, b in pairs for k in a.answers]
+    )
     if opaque:
         return
     floats = [name for name, values in batched[0].layers.items() if values.dtype == np.float32]
-    yield close("a batch has the states of single images", [(a.layers[n], b.layers[n]) for a, b in pairs for n in floats])
+    yield close(
+        "a batch has the states of single images", [(a.layers[n], b.layers[n]) for a, b in pairs for n in floats]
+    )
     other = visit([rows[0] | {"image": rows[1]["image"]}])[0]
     seen = "V_mean" if dual else "H_last"
     change = _relative_error(other.layers[seen][-1], singles[0].layers[seen][-1])
@@ -79,7 +89,9 @@ def check_model(model: Any, wording: Mapping[str, str]) -> Iterator[Check]:
         yield _check_prompt(model, questions.text(rows[0], "closed"), images_of(rows)[0])
 
 
-def _against_library(model: Any, questions: Questions, rows: list[Row], visits: list[Visit]) -> dict[str, list[tuple[Any, Any]]]:
+def _against_library(
+    model: Any, questions: Questions, rows: list[Row], visits: list[Visit]
+) -> dict[str, list[tuple[Any, Any]]]:
     prompter, images = model.prompter, images_of(rows)
     texts = [[questions.text(row, kind) for row in rows] for kind in questions.kinds]
     *_, open_context = model.read(model.prepare(images, texts))
@@ -91,19 +103,28 @@ def _against_library(model: Any, questions: Questions, rows: list[Row], visits: 
         hidden, logits = _forward(model, closed, prompter.lead + prompter.number_tokens(row["count"]))
         prompt, answer = hidden[:, : end + 1], end + len(prompter.lead)
         visual = prompt[:, closed["input_ids"][0].cpu() == model.anatomy.image_token]
-        expected = {"H_last": prompt[:, -1], "H_mean": prompt.mean(1), "V_last": visual[:, -1], "V_mean": visual.mean(1)}
+        expected = {
+            "H_last": prompt[:, -1],
+            "H_mean": prompt.mean(1),
+            "V_last": visual[:, -1],
+            "V_mean": visual.mean(1),
+        }
         pooling += [(visit.layers[name][:, 0], values) for name, values in expected.items()]
         assert visit.answer_states is not None
         along += [(visit.layers["Answer"][:, 0], hidden[:, answer]), (visit.answer_states.state, hidden[-1, end:])]
         normed = model.anatomy.final_norm(model.runtime.place(hidden[:-1, answer]))
         by_layer = torch.cat([model.logits(normed).cpu(), logits[answer][None]])
         lens += [(visit.layers["Lens_digits"][:, 0], by_layer[:, prompter.digit_tokens])]
-        tokens = model.model.generate(**asked_openly, max_new_tokens=_NEW_TOKENS, do_sample=False, repetition_penalty=1.0)
+        tokens = model.model.generate(
+            **asked_openly, max_new_tokens=_NEW_TOKENS, do_sample=False, repetition_penalty=1.0
+        )
         reply = prompter.tokenizer.decode(tokens[0, asked_openly["input_ids"].shape[1] :], skip_special_tokens=True)
         greedy += [(visit.answers["open"][1], reply)]
         statement = prompter.reply_tokens(_STATEMENT)
         logits = _forward(model, asked_openly, statement)[1][-len(statement) - 1 : -1]
-        continuations += [(np.array([scores[i][0]]), logits.log_softmax(-1)[range(len(statement)), statement].sum()[None])]
+        continuations += [
+            (np.array([scores[i][0]]), logits.log_softmax(-1)[range(len(statement)), statement].sum()[None])
+        ]
     return {
         "pooled states equal those of output_hidden_states": pooling,
         "the answer position's states equal a plain pass's": along,
@@ -120,7 +141,9 @@ def _check_prompt(model: Any, text: str, image: Image.Image) -> Check:
     if model.record.template is None:
         content = [{"type": "image", "image": image}, {"type": "text", "text": text}]
         turn = [{"role": "user", "content": content[::-1] if model.record.text_first else content}]
-        theirs = model.prompter.processor.apply_chat_template(turn, add_generation_prompt=True, tokenize=True, return_dict=True)
+        theirs = model.prompter.processor.apply_chat_template(
+            turn, add_generation_prompt=True, tokenize=True, return_dict=True
+        )
         doubled |= ids != [int(token) for token in theirs["input_ids"][0]]
     return Check("the prompt is the processor's own, with no doubled start token", not doubled, f"{len(ids)} tokens")
 

@@ -43,7 +43,11 @@ class Questions:
 
     def text(self, row: Row, kind: str) -> str:
         question = row.get("question") or fill(self.wording[_factor(kind)], label=row["label"])
-        choices = "" if kind == "open" else fill(self.wording["choices"], options=", ".join(map(str, self.options(row, kind))))
+        choices = (
+            ""
+            if kind == "open"
+            else fill(self.wording["choices"], options=", ".join(map(str, self.options(row, kind))))
+        )
         return " ".join(part for part in (self.wording["instruction"], question, choices) if part)
 
     def captions(self, row: Row, kind: str) -> dict[Any, str]:

@@ -54,7 +54,9 @@ def infer_shard(
 
     records = []
     description = f"{model.record.name} on {dataset.stem} ({shard[0] + 1}/{shard[1]})"
-    visits = in_batches(read_rows(dataset, positions), len(ids), batch_size, visitor.prepare, visitor.compute, description)
+    visits = in_batches(
+        read_rows(dataset, positions), len(ids), batch_size, visitor.prepare, visitor.compute, description
+    )
     with write_states(states, ids, stamp) as writer:
         for row, visit in visits:
             writer.put(index[row["id"]], visit.layers, visit.answer_states)

@@ -65,7 +65,9 @@ class GenerativeVisitor:
             steps = np.arange(len(reply) + 1)
             if not states[row, steps].isfinite().all():
                 raise FloatingPointError(row)
-            along.append(AnswerStates(states[row, steps].numpy(), 0 * steps, steps - len(lead), np.array([*reply, END])))
+            along.append(
+                AnswerStates(states[row, steps].numpy(), 0 * steps, steps - len(lead), np.array([*reply, END]))
+            )
         if not deep:
             return {}, along
         pooled = context.pooled | {"Answer": context.pooled["H_last"] if at_answer is None else at_answer}

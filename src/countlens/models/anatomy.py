@@ -36,12 +36,15 @@ class Anatomy:
         return cls(vision, decoder, list(decoder.layers), norm, image_token, softcap)
 
     @contextmanager
-    def pooling(self, selections: Tensor) -> Iterator[list[Tensor]]:
+    def pooling(self, selections: Tensor | None) -> Iterator[list[Tensor]]:
         """Sum each layer's output over `selections` [batch, k, tokens], on the device, during one pass.
 
         The list fills with [batch, k, width] sums: one for each layer, then one after the final norm.
         """
         sums: list[Tensor] = []
+        if selections is None:
+            yield sums
+            return
 
         def pool(_module: nn.Module, _inputs: Any, output: Any) -> None:
             states = output[0] if isinstance(output, tuple) else output

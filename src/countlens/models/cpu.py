@@ -46,8 +46,12 @@ def _keep_freed_memory() -> None:
 def _prepack(linear: nn.Linear, gelu: bool) -> None:
     """Put the weights in oneDNN's layout once, where PyTorch would do so in every call."""
     packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight, 1024)
-    after = ("gelu", [], "tanh") if gelu else ("none", [], "")  # type: ignore[var-annotated]
-    linear.forward = lambda input: torch.ops.mkldnn._linear_pointwise(input.contiguous(), packed, linear.bias, *after)  # type: ignore[method-assign]
+    after: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
+
+    def forward(input: Tensor) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(input.contiguous(), packed, linear.bias, *after)
+
+    linear.forward = forward  # type: ignore[method-assign]
 
 
 def _attention(

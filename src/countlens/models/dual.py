@@ -95,7 +95,9 @@ class TransformersEncoder(DualEncoder):
     def _embed_texts(self, texts: list[str]) -> Any:
         # SigLIP reads its last position, and was trained with full-length padding. CLIP doesn't mind it.
         length = self.model.config.text_config.max_position_embeddings
-        tokens = self.processor(text=texts, padding="max_length", max_length=length, truncation=True, return_tensors="pt")
+        tokens = self.processor(
+            text=texts, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+        )
         return self.model.get_text_features(**tokens.to(self.model.device)).pooler_output
 
 
@@ -118,7 +120,7 @@ class OpenClipEncoder(DualEncoder):
         self.model, _, self.transform = open_clip.create_model_and_transforms(name, pretrained=str(weights[0]))
         self.model.eval().requires_grad_(False).to(self.runtime.device, self.runtime.dtype)
         self.tokenizer = open_clip.get_tokenizer(name)
-        self.vision, self.text = self.model.visual, getattr(self.model, "text", None) or self.model.transformer
+        self.vision, self.text = (self.model.visual, getattr(self.model, "text", None) or self.model.transformer)
 
     def _embed_images(self, pixels: dict[str, Tensor]) -> Any:
         return self.model.encode_image(pixels["image"], normalize=False)

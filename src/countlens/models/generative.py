@@ -6,7 +6,6 @@ tokens is honoured. What follows is plain text, and goes through the bare decode
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -116,7 +115,9 @@ class GenerativeModel:
         return Generation(texts, [row[keep] for row, keep in zip(states, live, strict=True)])
 
     @torch.inference_mode()
-    def follow(self, context: Context, replies: list[list[int]], pool_at: int | None = None) -> tuple[Tensor, Tensor | None]:
+    def follow(
+        self, context: Context, replies: list[list[int]], pool_at: int | None = None
+    ) -> tuple[Tensor, Tensor | None]:
         """Feed each row its reply, whatever the model would have said.
 
         Returns the states [batch, 1 + tokens, width] before each token and after the last, and all layers'
@@ -141,7 +142,7 @@ class GenerativeModel:
         mask = inputs["attention_mask"].bool()
         visual = mask & (inputs["input_ids"] == self.anatomy.image_token)
         selections = torch.stack([mask, _last(mask), visual, _last(visual)], 1)
-        with self.anatomy.decoder_call() as call, self.anatomy.pooling(selections) if pool else nullcontext([]) as sums:
+        with self.anatomy.decoder_call() as call, self.anatomy.pooling(selections if pool else None) as sums:
             output = self.model.generate(**inputs, max_new_tokens=1, return_dict_in_generate=True, output_logits=True)
         state = call["output"].last_hidden_state[:, -1].clone()
         self._check_head(state, output.logits[0])
@@ -150,7 +151,13 @@ class GenerativeModel:
             h_sum, h_last, v_sum, v_last = torch.stack(sums).unbind(2)
             n_visual = visual.sum(1, keepdim=True)
             encoded = masked_sum(call["inputs_embeds"], visual[:, None])[:, 0].to(mask.device) / n_visual
-            pooled = {"H_sum": h_sum, "H_last": h_last, "V_mean": v_sum / n_visual, "V_last": v_last, "Enc": encoded[None]}
+            pooled = {
+                "H_sum": h_sum,
+                "H_last": h_last,
+                "V_mean": v_sum / n_visual,
+                "V_last": v_last,
+                "Enc": encoded[None],
+            }
         positions = call.get("position_ids")
         return Context(call["output"].cache, mask, None if positions is None else positions[..., -1:], state, pooled)
 
@@ -160,9 +167,13 @@ class GenerativeModel:
         """Append text to the context's cache, in place. Positions must be explicit: padding takes up none."""
         mask = torch.cat([context.mask, valid], 1)
         positions = None if context.position is None else context.position + valid.cumsum(1).to(context.position)
-        with nullcontext([]) if selections is None else self.anatomy.pooling(selections) as sums:
+        with self.anatomy.pooling(selections) as sums:
             states = self.anatomy.decoder(
-                input_ids=tokens, attention_mask=mask.long(), position_ids=positions, cache=context.cache, use_cache=True
+                input_ids=tokens,
+                attention_mask=mask.long(),
+                position_ids=positions,
+                cache=context.cache,
+                use_cache=True,
             ).last_hidden_state
         last = None if positions is None else positions[..., -1:]
         return Context(context.cache, mask, last, states[:, -1]), states, torch.stack(sums) if sums else None

@@ -29,7 +29,10 @@ class Molmo:
         try:
             self.processor = transformers.AutoProcessor.from_pretrained(record.folder(), **options)
             self.model = transformers.AutoModelForCausalLM.from_pretrained(
-                record.folder(), torch_dtype=runtime.dtype, device_map="auto" if runtime.spread else runtime.device, **options
+                record.folder(),
+                torch_dtype=runtime.dtype,
+                device_map="auto" if runtime.spread else runtime.device,
+                **options,
             ).eval()
         except (AttributeError, TypeError, ImportError, ValueError) as error:
             raise InputError(

@@ -1,9 +1,9 @@
 """From images and questions to a model's inputs, and how that model spells an answer."""
 
 import copy
-import os.path
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -73,17 +73,12 @@ class Prompter:
 
     def number_tokens(self, count: int) -> list[int]:
         tokens = self.reply_tokens(str(count))
-        return tokens[len(os.path.commonprefix([tokens, self.lead])) :]
+        return tokens[_common_length([tokens, self.lead]) :]
 
     def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]], share: bool) -> Prompts:
         """`questions[q][i]` is question q about image i."""
         prompts = [[self.render(text) for text in texts] for texts in questions]
         first = self._process(images, prompts[0])
-        if not (first["input_ids"] == self._image_token).any(1).all():
-            raise InputError(
-                f"catalog.{self._record.name}: the prompt holds no image token, so the model would answer "
-                "blind. Check the entry's `template` and the processor's settings."
-            )
         if share and len(prompts) > 1 and (endings := self._endings(first, prompts)):
             lengths = first["attention_mask"].shape[1] - torch.tensor([len(ending) for ending in endings[0]])
             shared = torch.arange(first["attention_mask"].shape[1]) < lengths[:, None]
@@ -117,14 +112,16 @@ class Prompter:
         start = self.processor.tokenizer.bos_token
         has_start = {"add_special_tokens": False} if start and prompts[0].startswith(start) else {}
         # Padded on the right, as a Q-Former needs, and then moved: BLIP's processors would leave a hole.
-        inputs = self.processor(
-            images=images and [[image] for image in images],
-            text=prompts,
-            padding=True,
-            padding_side="right",
-            return_tensors="pt",
-            **has_start,
-        )
+        options = {"padding": True, "padding_side": "right", "return_tensors": "pt", **has_start}
+        fix = "Check the entry's `template` and `processor`, and that no label or question holds an image placeholder."
+        try:
+            inputs = self.processor(images=[[image] for image in images] if images else None, text=prompts, **options)
+        except ValueError as error:
+            raise InputError(f"catalog.{self._record.name}: the processor refuses {prompts}: {error} {fix}") from None
+        if images and not (inputs["input_ids"] == self._image_token).any(1).all():
+            raise InputError(
+                f"catalog.{self._record.name}: the prompt holds no image token, so the model would answer blind. {fix}"
+            )
         inputs.pop("labels", None)
         return _right_align(dict(inputs), inputs["attention_mask"].bool())
 
@@ -135,12 +132,16 @@ class Prompter:
         by_image = []
         for processed, texts in zip(first["input_ids"].tolist(), zip(*prompts, strict=True), strict=True):
             plain = [self.processor.tokenizer.encode(text, add_special_tokens=False) for text in texts]
-            shared = len(os.path.commonprefix([tokens[:-1] for tokens in plain]))
+            shared = _common_length([tokens[:-1] for tokens in plain])
             ending = plain[0][shared:]
             if processed[-len(ending) :] != ending or self._image_token in ending:
                 return None
             by_image.append([tokens[shared:] for tokens in plain])
         return [list(endings) for endings in zip(*by_image, strict=True)]
+
+
+def _common_length(rows: list[list[int]]) -> int:
+    return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False)))
 
 
 def _right_align(inputs: Inputs, keep: Tensor) -> Inputs:

@@ -42,7 +42,7 @@ def probe_controls(dataset: Path, settings: Mapping[str, Any], output: Path) -> 
 
     def pixels() -> Array:
         images = (decode_image(row["image"]["bytes"]) for row in read_rows(dataset, range(len(samples))))
-        return np.stack([np.asarray(image.resize(_COARSE, Image.Resampling.BOX)).ravel() for image in images]) / 255
+        return np.stack([np.asarray(image.resize(_COARSE, Image.Resampling.BOX)).ravel() / 255 for image in images])
 
     cases: list[Case] = [("pixels", 0, "none", pixels)]
     for name, column in (("area", "area"), ("size", "object_size")):

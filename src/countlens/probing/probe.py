@@ -47,7 +47,11 @@ class Probing:
         used = samples["group"].isin(sizes.index[sizes.cumsum() <= settings["max_samples"]]).to_numpy()
         notes = [] if used.all() else [f"probes.max_samples keeps {used.sum()} of {len(used)} samples"]
         samples = samples[used]
-        if len(samples) < MIN_SAMPLES or samples["group"].nunique() < settings["folds"] or samples["count"].nunique() < 2:
+        if (
+            len(samples) < MIN_SAMPLES
+            or samples["group"].nunique() < settings["folds"]
+            or samples["count"].nunique() < 2
+        ):
             raise NotApplicableError(
                 f"a probe needs {MIN_SAMPLES} samples, {settings['folds']} groups and 2 counts; there are "
                 f"{len(samples)}, {samples['group'].nunique()} and {samples['count'].nunique()}"
@@ -71,7 +75,9 @@ class Probing:
             predicted = np.empty_like(labels)
             converged = True
             for fold in folds:
-                predicted[fold.test], done = predict_fold(_standardised_gram(x, fold) if gram is None else gram, labels, fold, self.c)
+                predicted[fold.test], done = predict_fold(
+                    _standardised_gram(x, fold) if gram is None else gram, labels, fold, self.c
+                )
                 converged &= done
             hits = predicted == labels
             correct = np.full(len(self.used), -1, np.int8)

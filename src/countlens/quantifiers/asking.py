@@ -19,7 +19,19 @@ from countlens.inference.shard import run_stamp
 from countlens.parquet import write_parquet
 from countlens.quantifiers.vocabulary import BASE, QUANTIFIERS, STATEMENTS
 
-COLUMNS = ["id", "label", "blank", "method", "quantifier", "question", "raw", "logprob", "tokens", "options", "statements"]
+COLUMNS = [
+    "id",
+    "label",
+    "blank",
+    "method",
+    "quantifier",
+    "question",
+    "raw",
+    "logprob",
+    "tokens",
+    "options",
+    "statements",
+]
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,9 @@ class Asker:
             for start in (turn * len(names) // turns for turn in range(turns)):
                 options = [*names[start:], *names[:start]]
                 statements = [self.statement(quantifier, label) for quantifier in options]
-                lines = "\n".join(f"{letter}. {text}" for letter, text in zip(ascii_uppercase, statements, strict=False))
+                lines = "\n".join(
+                    f"{letter}. {text}" for letter, text in zip(ascii_uppercase, statements, strict=False)
+                )
                 question = fill(self.prompts["choice"], label=label, options=lines)
                 yield {"method": "choice", "question": question, "options": options, "statements": statements}
         yield {"method": "count", "question": fill(self.prompts["count"], label=label)}
@@ -71,7 +85,9 @@ class Asker:
         return answers
 
 
-def ask_shard(model: Any, dataset: Path, settings: Mapping[str, Any], shard: tuple[int, int], batch_size: int, output: Path) -> None:
+def ask_shard(
+    model: Any, dataset: Path, settings: Mapping[str, Any], shard: tuple[int, int], batch_size: int, output: Path
+) -> None:
     """Each shard also takes its share of the labels for the blank-image control."""
     samples, dataset_stamp = read_samples(dataset)
     asker = Asker(model, settings["prompts"], settings["rotations"], settings["max_new_tokens"])
@@ -81,7 +97,9 @@ def ask_shard(model: Any, dataset: Path, settings: Mapping[str, Any], shard: tup
     blanks = [{"id": "", "label": label, "blank": True, "image": {"bytes": black.getvalue()}} for label in labels]
     description = f"{model.record.name} on {dataset.stem} ({shard[0] + 1}/{shard[1]})"
     results = itertools.chain(
-        in_batches(read_rows(dataset, positions), len(positions), batch_size, asker.prepare, asker.compute, description),
+        in_batches(
+            read_rows(dataset, positions), len(positions), batch_size, asker.prepare, asker.compute, description
+        ),
         in_batches(blanks, len(blanks), batch_size, asker.prepare, asker.compute, description),
     )
     records = [

@@ -30,9 +30,7 @@ def fit_humans(ratings: pd.DataFrame) -> pd.DataFrame:
         )
     # statsmodels crosses random effects as variance components of a single group.
     levels = [pd.get_dummies(data[name], dtype=float) for name in _RANDOM]
-    components = VCSpec(
-        _RANDOM, [[list(level)] for level in levels], [[sparse.csr_array(level)] for level in levels]
-    )
+    components = VCSpec(_RANDOM, [[list(level)] for level in levels], [[sparse.csr_array(level)] for level in levels])
     model = MixedLM(data["value"], design, groups=np.zeros(len(data)), exog_vc=components)
     with warnings.catch_warnings():
         # Any variance below 0.01 draws a warning, as the object's does in the correct fit.

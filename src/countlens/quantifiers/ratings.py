@@ -78,9 +78,7 @@ def _compare_rows(rows: list[Row]) -> None:
         image = images.setdefault(row["img_name"], row)
         for name in _OF_THE_IMAGE:
             if str(row[name]) != str(image[name]):  # As text, so that two blanks agree.
-                row["faults"].append(
-                    f"{name} contradicts {image['place']}; give an image the same throughout"
-                )
+                row["faults"].append(f"{name} contradicts {image['place']}; give an image the same throughout")
         earlier = ratings.setdefault((row["participant"], row["img_name"], row["quantifier"]), row)
         if earlier is not row:
             row["faults"].append(f"the participant rated this statement at {earlier['place']} too; keep one")

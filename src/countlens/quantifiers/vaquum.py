@@ -34,10 +34,7 @@ _COLLECTIONS = {
         ("images_384_VarV2",),
     ),
     "tqa": _Collection(
-        "Visual Genome",
-        "quantifiers.visual_genome",
-        "https://cs.stanford.edu/people/rak248",
-        ("VG_100K", "VG_100K_2"),
+        "Visual Genome", "quantifiers.visual_genome", "https://cs.stanford.edu/people/rak248", ("VG_100K", "VG_100K_2")
     ),
 }
 

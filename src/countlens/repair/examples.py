@@ -58,7 +58,7 @@ class Examples:
         """The positions of `size` samples at a time, in a new order."""
         samples, sample_of = self.sample.unique(return_inverse=True)
         batch_of = (torch.randperm(len(samples), generator=generator) // size)[sample_of]
-        yield from batch_of.argsort(stable=True).split(batch_of.bincount().tolist())  # type: ignore[no-untyped-call]
+        yield from batch_of.argsort(stable=True).split(batch_of.bincount().tolist())
 
     def accuracy(self, right: Tensor) -> Tensor:
         """The percentage of samples with all their positions `right` [..., positions]."""

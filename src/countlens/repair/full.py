@@ -12,7 +12,14 @@ from countlens.repair.examples import Examples, Fit
 from countlens.repair.heads import OriginalHead
 
 
-def train_full(head: OriginalHead, train: Examples, validation: Examples, settings: Mapping[str, Any], seed: int, device: torch.device) -> Fit:
+def train_full(
+    head: OriginalHead,
+    train: Examples,
+    validation: Examples,
+    settings: Mapping[str, Any],
+    seed: int,
+    device: torch.device,
+) -> Fit:
     """Like the paper, train on the answer position alone, unless some count takes several tokens."""
     if not train.multi_token:
         train, validation = train.at_answer(), validation.at_answer()
@@ -20,7 +27,15 @@ def train_full(head: OriginalHead, train: Examples, validation: Examples, settin
     return max(fits, key=lambda fit: fit.validation_accuracy)
 
 
-def _fit(head: OriginalHead, train: Examples, validation: Examples, settings: Mapping[str, Any], rate: float, seed: int, device: torch.device) -> Fit:
+def _fit(
+    head: OriginalHead,
+    train: Examples,
+    validation: Examples,
+    settings: Mapping[str, Any],
+    rate: float,
+    seed: int,
+    device: torch.device,
+) -> Fit:
     weight = head.weight.to(device, copy=True).requires_grad_()
     bias = head.bias.to(device)
     states, check_states = (examples.state.to(weight) for examples in (train, validation))
@@ -32,7 +47,7 @@ def _fit(head: OriginalHead, train: Examples, validation: Examples, settings: Ma
     for epoch in progress(range(1, settings["epochs"] + 1), f"full head at {rate:g}"):
         for index in train.batches(settings["batch_size"], generator):
             optimizer.zero_grad()
-            cross_entropy(linear(states[index], weight, bias), targets[index].to(device)).backward()  # type: ignore[no-untyped-call]
+            cross_entropy(linear(states[index], weight, bias), targets[index].to(device)).backward()
             optimizer.step()
         with torch.no_grad():
             predicted = torch.cat([linear(chunk, weight, bias).argmax(1) for chunk in check_states.split(512)])

@@ -74,7 +74,12 @@ def generate_shard(
 
 
 def measure_side_effects(
-    load: Callable[[], Any], trained: Sequence[Path], dataset: Path, settings: Mapping[str, Any], batch_size: int, output: Path
+    load: Callable[[], Any],
+    trained: Sequence[Path],
+    dataset: Path,
+    settings: Mapping[str, Any],
+    batch_size: int,
+    output: Path,
 ) -> None:
     """What the original and the trained heads generate when counting, and on prompts that no head was trained on."""
     first = TrainedHead.read(trained[0]).stamp
@@ -117,7 +122,9 @@ def _logits(trained: TrainedHead, original: Callable[[Tensor], Tensor], states: 
     return trained.logits(states, original(states))
 
 
-def _replies(model: Any, heads: Heads, rows: Any, ask: Ask, batch_size: int, count_tokens: int, total: int | None = None) -> Iterator[Row]:
+def _replies(
+    model: Any, heads: Heads, rows: Any, ask: Ask, batch_size: int, count_tokens: int, total: int | None = None
+) -> Iterator[Row]:
     """Each head's reply to each question. The prompt is read once: a head has no say in that."""
 
     def prepare(batch: list[Row]) -> Any:
@@ -135,7 +142,9 @@ def _replies(model: Any, heads: Heads, rows: Any, ask: Ask, batch_size: int, cou
         return replies
 
     description = f"generating with {model.record.name}"
-    for _, replies in in_batches(rows, len(rows) if total is None else total, batch_size, prepare, compute, description):
+    for _, replies in in_batches(
+        rows, len(rows) if total is None else total, batch_size, prepare, compute, description
+    ):
         yield from replies
 
 

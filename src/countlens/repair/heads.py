@@ -29,18 +29,22 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], stamp: Mapping[str,
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Stamp, dict[str, str]]:
     with safe_open(path, "pt") as file:
         text = file.metadata() or {}
-        return {name: file.get_tensor(name) for name in file.keys()}, decode_stamp(text.get(STAMP_KEY), path), text  # noqa: SIM118
+        return (file.get_tensors(), decode_stamp(text.get(STAMP_KEY), path), text)
 
 
 def head_hash(weight: Tensor) -> str:
     """The same whether the checkpoint was loaded in float32 or in bfloat16."""
-    return hashlib.sha256(weight.detach().to("cpu", torch.bfloat16).contiguous().view(torch.uint8).numpy().data).hexdigest()
+    return hashlib.sha256(
+        weight.detach().to("cpu", torch.bfloat16).contiguous().view(torch.uint8).numpy().data
+    ).hexdigest()
 
 
 def save_original(model: Any, path: Path) -> None:
     """All that repair needs of a generative model, so that it can work without one."""
     weight, bias, prompter = model.head.weight, model.head.bias, model.prompter
-    texts = prompter.tokenizer.batch_decode([[token] for token in range(len(prompter.tokenizer))], skip_special_tokens=True)
+    texts = prompter.tokenizer.batch_decode(
+        [[token] for token in range(len(prompter.tokenizer))], skip_special_tokens=True
+    )
     stamp = model.record.stamp() | {
         "dtype": model.runtime.dtype_name,
         "base_head": head_hash(weight),

@@ -24,11 +24,13 @@ _ANCHOR_TOPICS = [
 # Most call for digits, since that is where a change to the digits' rows shows.
 _ANCHOR_FORMS = [
     "Tell me about {topic}.", "Write a line of poetry on {topic}.", "Give a numbered list of facts on {topic}.",
-    "Name an important date for {topic}.", "Quote a measurement of {topic}, with its unit.", "Invent a price for {topic}.",
+    "Name an important date for {topic}.", "Quote a measurement of {topic}, with its unit.",
+    "Invent a price for {topic}.",
     "What is {a} plus {b}?", "What is {a} minus {b}?", "Compute {a} * {b}.", "Work out {a} / {b}.", "{a} + {b} - {c}",
     "Repeat these numbers: {a}, {b}, {c}.", "Is {a} smaller than {b}? Justify it.", "Continue the sequence: {a}, {b},",
     "Sort {a}, {b} and {c}.", "Pick the lowest: {a}, {b}, {c}.", "Take {b} away from {a}.", "Double {a}.",
-    "A box holds {a} pens and another {b}. Put this as a sum.", "Solve x + {a} = {b}.", "Round {a}.{b} to a whole number.",
+    "A box holds {a} pens and another {b}. Put this as a sum.", "Solve x + {a} = {b}.",
+    "Round {a}.{b} to a whole number.",
     "Room {a} is on floor {b}. Where is the room?", "Turn {a} hours into minutes.", "What comes after {a}?",
     "The score was {a} to {b}. Sum up the match.", "Tom has {a} euros and spends {b}. What is left?",
 ]  # fmt: skip
@@ -52,7 +54,8 @@ HELD_OUT_TEXT = {
     )],
     "text with numbers": [
         *(form.format(*pair) for form, pair in product(
-            ["Subtract: {} - {} =", "Which is the greater, {} or {}?", "Anna is {} and Ben is {}. State their ages.", "Add {} and {}."],
+            ["Subtract: {} - {} =", "Which is the greater, {} or {}?", "Anna is {} and Ben is {}. State their ages.",
+             "Add {} and {}."],
             _PAIRS,
         )),
         "In which year did Columbus reach America?", "What is the atomic number of oxygen?",

@@ -68,7 +68,9 @@ def read_out(
             tokens.setdefault(key, []).append(pick)
     ids = samples["id"].to_numpy()[examples.sample.numpy()]
     frames = [
-        pd.DataFrame({"id": ids, "method": method, "seed": seed, "raw": [head.vocabulary[t] for t in torch.cat(picks).tolist()]})
+        pd.DataFrame(
+            {"id": ids, "method": method, "seed": seed, "raw": [head.vocabulary[t] for t in torch.cat(picks).tolist()]}
+        )
         for (method, seed), picks in tokens.items()
     ]
     return pd.concat(frames, ignore_index=True), stamp | {"readout": "answer position"}
@@ -91,8 +93,8 @@ def _fit_bias(head: OriginalHead, train: Examples) -> tuple[Tensor, Tensor]:
     def loss() -> Tensor:
         optimizer.zero_grad()
         value = cross_entropy(logits + offsets, targets)
-        value.backward()  # type: ignore[no-untyped-call]
+        value.backward()
         return value
 
-    optimizer.step(loss)  # type: ignore[no-untyped-call]
+    optimizer.step(loss)
     return tokens, offsets.detach()

@@ -38,7 +38,14 @@ class _Reduced(NamedTuple):
     rest_max: Tensor  # [n]
 
 
-def train_rows(head: OriginalHead, train: Examples, validation: Examples, anchors: Anchors | None, settings: Mapping[str, Any], seed: int) -> Fit:
+def train_rows(
+    head: OriginalHead,
+    train: Examples,
+    validation: Examples,
+    anchors: Anchors | None,
+    settings: Mapping[str, Any],
+    seed: int,
+) -> Fit:
     tokens = train.token[train.in_number].unique()
     basis = torch.eye(head.weight.shape[1]) if anchors is None else _whitening(head, tokens, anchors)
     fit, check = (_reduce(head, tokens, examples.state, basis) for examples in (train, validation))
@@ -65,7 +72,9 @@ def train_rows(head: OriginalHead, train: Examples, validation: Examples, anchor
             optimizer.step()
 
     with torch.no_grad():
-        scores = validation.accuracy(outcomes(check, check.rest_max, slice(None)).argmax(-1) == _classes(validation, tokens))
+        scores = validation.accuracy(
+            outcomes(check, check.rest_max, slice(None)).argmax(-1) == _classes(validation, tokens)
+        )
         best = int(scores.argmax())
         rows = head.weight[tokens].float() + (rates * steps)[best] @ basis.T
     return Fit(tokens, rows, settings["learning_rates"][best], settings["epochs"], float(scores[best]))

@@ -11,8 +11,8 @@ class Section(NamedTuple):
 
 
 _CURVES = (
-    "How well each statement fits as the count grows. The rows are the ways of asking a model. \"Few\" should fall "
-    "and \"many\" rise; a flat line means that the count plays no part."
+    'How well each statement fits as the count grows. The rows are the ways of asking a model. "Few" should fall '
+    'and "many" rise; a flat line means that the count plays no part.'
 )
 _ALIGNMENT = (
     "Rank correlation with people's ratings, {}. The ceiling is what people's own disagreement allows. A model "

@@ -21,7 +21,9 @@ def model_card(head: Stamp, record: ModelRecord, tables: Mapping[str, pd.DataFra
         "card.md.j2",
         head=head,
         record=record,
-        base=re.sub(r"[^\w./-]", "_", record.checkpoint.rstrip("/").rsplit("/", 1)[-1] if record.local else record.checkpoint),
+        base=re.sub(
+            r"[^\w./-]", "_", record.checkpoint.rstrip("/").rsplit("/", 1)[-1] if record.local else record.checkpoint
+        ),
         repair=rows("repair"),
         counting=[row for row in side_effects if pd.notna(row["counts"])],
         other=[row for row in side_effects if pd.isna(row["counts"])],

@@ -42,7 +42,9 @@ def comparisons(tables: Tables, models: Sequence[str]) -> Figure:
     if table.empty:
         return notice("The compared datasets share no scenes.")
     table = table.sort_values("comparison", ascending=False, kind="stable")
-    rows = (table["comparison"].str.replace(" - ", " \N{MINUS SIGN} ") + ": " + table["level"]).str.removesuffix(": all")
+    rows = (table["comparison"].str.replace(" - ", " \N{MINUS SIGN} ") + ": " + table["level"]).str.removesuffix(
+        ": all"
+    )
     figure = _by_model(table.assign(row=rows), models)
     figure.axes[0].axvline(0, color=GREY, linewidth=0.8)
     figure.axes[0].set_xlabel("Difference in accuracy (points)")
@@ -91,12 +93,16 @@ def confusion(table: pd.DataFrame, model: str) -> Figure:
         # Past a size that can be read, the largest counts share a row and a column.
         top = min(run["truth"].max() + 1, run["truth"].min() + _MOST_CELLS)
         bottom = max(run["truth"].min() - 1, 0)
-        run = run.assign(truth=run["truth"].clip(upper=top), predicted=run["predicted"].clip(bottom, top).fillna(top + 1))
+        run = run.assign(
+            truth=run["truth"].clip(upper=top), predicted=run["predicted"].clip(bottom, top).fillna(top + 1)
+        )
         cells = run.pivot_table("n", "truth", "predicted", "sum", fill_value=0)
         cells = cells.reindex(columns=sorted({*cells.index, *cells.columns}), fill_value=0)
         shares = 100 * cells.to_numpy() / cells.to_numpy().sum(1, keepdims=True)
         image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
-        names = {top: f"{top:.0f}+", top + 1: "?"} | ({bottom: f"\N{LESS-THAN OR EQUAL TO}{bottom:.0f}"} if bottom else {})
+        names = {top: f"{top:.0f}+", top + 1: "?"} | (
+            {bottom: f"\N{LESS-THAN OR EQUAL TO}{bottom:.0f}"} if bottom else {}
+        )
         size = 8 if cells.shape[1] <= 12 else 5
         panel.set_xticks(range(cells.shape[1]), [names.get(n, f"{n:.0f}") for n in cells.columns], fontsize=size)
         panel.set_yticks(range(len(cells)), [names.get(n, f"{n:.0f}") for n in cells.index], fontsize=size)
@@ -123,7 +129,9 @@ def _by_model(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     return figure
 
 
-def _curves(panel: Axes, series: Mapping[str, tuple[pd.DataFrame, Mapping[str, Any]]], columns: tuple[str, str, str], label: str) -> None:
+def _curves(
+    panel: Axes, series: Mapping[str, tuple[pd.DataFrame, Mapping[str, Any]]], columns: tuple[str, str, str], label: str
+) -> None:
     for index, (name, (rows, style)) in enumerate(series.items()):
         value, low, high = (rows[column] for column in columns)
         x = rows["count"] + dodge(index, len(series), 0.5)

@@ -28,7 +28,13 @@ _CURVES = {
     "Lens_digits": ("#AA3377", ":"),
     "Out": (GREY, "--"),
 }
-_POINTS = {"Enc": ("#000000", "*"), "Enc_random": (GREY, "X"), "pixels": (GREY, "s"), "area": (GREY, "o"), "size": (GREY, "^")}
+_POINTS = {
+    "Enc": ("#000000", "*"),
+    "Enc_random": (GREY, "X"),
+    "pixels": (GREY, "s"),
+    "area": (GREY, "o"),
+    "size": (GREY, "^"),
+}
 
 
 def layers(table: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
@@ -39,12 +45,30 @@ def layers(table: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
     scalar = table["representation"].isin(["area", "size"])
     cases = [(scaling, split) for scaling in ("none", "standard") for split in _SPLITS]
     cases = [(a, b) for a, b in cases if (~scalar & (table["scaling"] == a) & (table["split"] == b)).any()]
-    cases = [(a, b) for a, b in cases if b == "none" or table["layer"][(table["scaling"] == a) & (table["split"] == b)].max()]
+    cases = [
+        (a, b) for a, b in cases if b == "none" or table["layer"][(table["scaling"] == a) & (table["split"] == b)].max()
+    ]
     figure, axes = panels(len(cases), columns=2 if len(cases) == 4 else 3, size=(3.6, 2.9), share_y=True)
     for panel, (scaling, split) in zip(axes, cases, strict=True):
-        _panel(panel, table[(table["split"] == split) & ((table["scaling"] == scaling) | (table["layer"] == 0) & (scalar | (table["representation"] == "pixels")))], int(table["layer"].max()))
+        _panel(
+            panel,
+            table[
+                (table["split"] == split)
+                & (
+                    (table["scaling"] == scaling)
+                    | (table["layer"] == 0) & (scalar | (table["representation"] == "pixels"))
+                )
+            ],
+            int(table["layer"].max()),
+        )
         if split != "shuffled":
-            panel.axhline(summary["answers"]["accuracy"], color="black", linewidth=0.9, linestyle="-.", label="the model's answers")
+            panel.axhline(
+                summary["answers"]["accuracy"],
+                color="black",
+                linewidth=0.9,
+                linestyle="-.",
+                label="the model's answers",
+            )
         panel.set_title(_SPLITS[split] + (", standardised" if scaling == "standard" else ""))
     figure.suptitle(title)
     legend_below(figure)
@@ -62,6 +86,17 @@ def _panel(panel: Axes, rows: pd.DataFrame, n_layers: int) -> None:
         point, (color, marker) = rows[rows["representation"] == name], _POINTS[name]
         errors = error_bars(point["accuracy"], point["ci_low"], point["ci_high"])
         size = 8 if name == "Enc" else 4
-        panel.errorbar([-index * step], point["accuracy"], errors, fmt=marker, color=color, markersize=size, elinewidth=0.6, label=name)
+        panel.errorbar(
+            [-index * step],
+            point["accuracy"],
+            errors,
+            fmt=marker,
+            color=color,
+            markersize=size,
+            elinewidth=0.6,
+            label=name,
+        )
     panel.set_xticks([tick for tick in MaxNLocator(6, integer=True).tick_values(0, n_layers) if 0 <= tick <= n_layers])
-    panel.set(xlim=(-max(len(present), 1) * step, n_layers + step / 2), ylim=(-3, 103), xlabel="Layer", ylabel="Accuracy (%)")
+    panel.set(
+        xlim=(-max(len(present), 1) * step, n_layers + step / 2), ylim=(-3, 103), xlabel="Layer", ylabel="Accuracy (%)"
+    )

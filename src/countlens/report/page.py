@@ -30,17 +30,26 @@ def report_page(
     answers: Sequence[Path],
     datasets: Mapping[str, Path],
 ) -> str:
-    named = {path.relative_to("results/figures").with_suffix("").as_posix(): path for path in figures if path.suffix == ".png"}
+    named = {
+        path.relative_to("results/figures").with_suffix("").as_posix(): path
+        for path in figures
+        if path.suffix == ".png"
+    }
     sections = []
     for section in SECTIONS:
         shown = [
-            {"name": name, "caption": caption, "source": _embed(Image.open(path), _WIDEST, "PNG"), "folded": "/" in name and _folded(name, models)}
+            {
+                "name": name,
+                "caption": caption,
+                "source": _embed(Image.open(path), _WIDEST, "PNG"),
+                "folded": "/" in name and _folded(name, models),
+            }
             for key, caption in section.figures.items()
             for name, path in named.items()
             if name.split("/")[0] == key
         ]
         sections.append({"question": section.question, "figures": shown})
-    stamps = [read_stamp(path) | {"dataset": path.stem} for path in answers]
+    stamps: list[dict[str, Any]] = [read_stamp(path) | {"dataset": path.stem} for path in answers]
     counting = [path for path in answers if path.parent.parent.name == "answers"]
     return render_template(
         "page.html.j2",
@@ -50,10 +59,17 @@ def report_page(
         diagnoses=tables["diagnosis"].to_dict("records"),
         ranking=_ranking(tables),
         sections=sections,
-        gallery=[error for model in models for error in _worst_errors([p for p in counting if p.parent.name == model], datasets)],
+        gallery=[
+            error
+            for model in models
+            for error in _worst_errors([p for p in counting if p.parent.name == model], datasets)
+        ],
         runs=list({(stamp["model"], stamp["dtype"], stamp["device"]): stamp for stamp in stamps}.values()),
         versions=sorted({pair for stamp in stamps for pair in stamp["versions"].items()}),
-        sizes=[{"name": name, "n": len(s := read_samples(path)[0]), "groups": s["group"].nunique()} for name, path in datasets.items()],
+        sizes=[
+            {"name": name, "n": len(s := read_samples(path)[0]), "groups": s["group"].nunique()}
+            for name, path in datasets.items()
+        ],
         skipped=tables["skipped"].fillna("").to_dict("records"),
     )
 
@@ -67,17 +83,25 @@ def _ranking(tables: Mapping[str, pd.DataFrame]) -> list[dict[str, Any]]:
     """On the dataset of the diagnoses, with one kind of question where all models got it."""
     if tables["diagnosis"].empty:
         return []
-    runs = tables["accuracy"].merge(tables["diagnosis"][["model", "dataset"]]).sort_values("prompt").drop_duplicates("model")
+    runs = (
+        tables["accuracy"]
+        .merge(tables["diagnosis"][["model", "dataset"]])
+        .sort_values("prompt")
+        .drop_duplicates("model")
+    )
     return list(runs.sort_values("accuracy", ascending=False, kind="stable").to_dict("records"))
 
 
 def _worst_errors(files: Sequence[Path], datasets: Mapping[str, Path]) -> Iterator[dict[str, Any]]:
-    """A model's largest miss on each dataset, and of those the largest. An answer with no number counts as the worst."""
+    """A model's largest misses, at most one for each dataset. An answer with no number counts as the worst."""
     worst = []
     for path in files:
         wrong = score(read_parquet(path)[0]).query("not correct and truth == truth")
         wrong = wrong.assign(miss=(wrong["predicted"] - wrong["truth"]).abs().fillna(float("inf")))
-        worst += [row | {"model": path.parent.name, "dataset": path.stem} for row in wrong.nlargest(1, "miss").to_dict("records")]
+        worst += [
+            row | {"model": path.parent.name, "dataset": path.stem}
+            for row in wrong.nlargest(1, "miss").to_dict("records")
+        ]
     for error in sorted(worst, key=lambda row: -row["miss"])[:_ERRORS_PER_MODEL]:
         dataset = datasets[error["dataset"]]
         row = next(read_rows(dataset, [list(read_samples(dataset)[0]["id"]).index(error["id"])]))
@@ -88,5 +112,7 @@ def _embed(image: Image.Image, width: int, kind: str) -> str:
     """Small enough to be mailed."""
     image = image.convert("RGB")
     image.thumbnail((width, 3 * width), Image.Resampling.LANCZOS)
-    (image.quantize(256, Image.Quantize.FASTOCTREE) if kind == "PNG" else image).save(data := io.BytesIO(), kind, quality=85)
+    (image.quantize(256, Image.Quantize.FASTOCTREE) if kind == "PNG" else image).save(
+        data := io.BytesIO(), kind, quality=85
+    )
     return f"data:image/{kind.lower()};base64,{base64.b64encode(data.getvalue()).decode()}"

@@ -37,11 +37,12 @@ def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
         once = rows.drop_duplicates("test").assign(low=float("nan"), high=float("nan"))
         parts = {"before": once.assign(value=once["before"]), "clamped": once.assign(value=once["clamped"])}
         parts |= {name: rows[rows["method"] == name] for name in _LOOKS if (rows["method"] == name).any()}
-        color = {"color": model_styles(models)[model]["color"]}
+        color: dict[str, Any] = {"color": model_styles(models)[model]["color"]}
         dot_plot(panel, list(once["test"]), {f"_{name}": (part, color | _LOOKS[name]) for name, part in parts.items()})
+        in_legend = color if len(heads) == 1 else color | {"color": "black"}
         for name in parts:
             label = f"repaired ({name})" if name in TRAINED else name
-            panel.plot([], linestyle="none", label=label, **(color if len(heads) == 1 else {"color": "black"}) | _LOOKS[name])
+            panel.plot([], linestyle="none", label=label, **(in_legend | _LOOKS[name]))
         panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}, head trained on {train}")
     legend_below(figure)
     return figure
@@ -54,14 +55,24 @@ def _by_count(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     for column, ((test, method), rows) in enumerate(cases):
         styles = {model: style for model, style in model_styles(models).items() if model in set(rows["model"])}
         width = 0.8 / len(styles)
-        for panel, measure, label in zip(axes[column :: len(cases)], ("f1", "mae"), ("F1 (points)", "MAE"), strict=True):
+        for panel, measure, label in zip(
+            axes[column :: len(cases)], ("f1", "mae"), ("F1 (points)", "MAE"), strict=True
+        ):
             for index, (model, style) in enumerate(styles.items()):
                 mine = rows[rows["model"] == model]
                 x = mine["count"] - 0.4 + width * (index + 0.5)
                 room = 100 - mine["f1_before"] if measure == "f1" else -mine["mae_before"]
                 change, low, high = (mine[f"{measure}_{part}"] for part in ("change", "low", "high"))
                 panel.bar(x, room, width, color="#E4E4E4", label="most that could be gained")
-                panel.bar(x, change, width, color=style["color"], label=model, yerr=error_bars(change, low, high), error_kw={"linewidth": 0.6})
+                panel.bar(
+                    x,
+                    change,
+                    width,
+                    color=style["color"],
+                    label=model,
+                    yerr=error_bars(change, low, high),
+                    error_kw={"linewidth": 0.6},
+                )
             panel.axhline(0, color="black", linewidth=0.8)
             panel.set(xlabel="Number of objects", ylabel=f"Change in {label}")
             panel.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
@@ -76,12 +87,23 @@ def _side_effects(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     for index, ((train, method), rows) in enumerate(cases):
         counting, other = rows[rows["counts"].notna()], rows[rows["counts"].isna()]
         sides = (
-            counting.assign(row=counting["prompt"] + ", " + counting["counts"], value=counting["gain"], low=counting["ci_low"], high=counting["ci_high"]),
-            other.assign(row=other["prompt"], value=other["unchanged"], low=other["unchanged_low"], high=other["unchanged_high"]),
+            counting.assign(
+                row=counting["prompt"] + ", " + counting["counts"],
+                value=counting["gain"],
+                low=counting["ci_low"],
+                high=counting["ci_high"],
+            ),
+            other.assign(
+                row=other["prompt"], value=other["unchanged"], low=other["unchanged_low"], high=other["unchanged_high"]
+            ),
         )
         left, right = axes[2 * index : 2 * index + 2]
         for panel, side in zip((left, right), sides, strict=True):
-            series = {m: (side[side["model"] == m], style) for m, style in model_styles(models).items() if m in set(side["model"])}
+            series = {
+                m: (side[side["model"] == m], style)
+                for m, style in model_styles(models).items()
+                if m in set(side["model"])
+            }
             dot_plot(panel, list(side["row"].unique()), series)
         left.axvline(0, color=GREY, linewidth=0.8)
         left.set(xlabel="Change in accuracy (points)", title=f"Counting ({method}, {train})")

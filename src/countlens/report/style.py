@@ -61,7 +61,7 @@ def panels(
 
 def legend_below(figure: Figure) -> None:
     """One legend for all panels, where it can't cover data, in as many columns as fit."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
@@ -69,7 +69,8 @@ def legend_below(figure: Figure) -> None:
         entry_inches = 0.6 + 0.07 * max(map(len, entries))
         columns = max(int(figure.get_figwidth() / entry_inches), 1)
         figure.set_figheight(figure.get_figheight() + 0.2 * (-(-len(entries) // columns) - 1))
-        figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+        place: Any = "outside lower center"
+        figure.legend(list(entries.values()), list(entries), loc=place, ncols=columns)
 
 
 def notice(text: str) -> Figure:
@@ -89,7 +90,7 @@ def save(figure: Figure, paths: Sequence[Path]) -> None:
 
 def error_bars(values: Any, low: Any, high: Any) -> NDArray[np.float64]:
     """Intervals as matplotlib takes them. A missing one draws nothing."""
-    return np.clip([np.subtract(values, low), np.subtract(high, values)], 0, None).astype(float)
+    return np.array([np.subtract(values, low), np.subtract(high, values)], float).clip(min=0)
 
 
 def dodge(index: int, n: int, width: float = 0.6) -> float:
@@ -98,7 +99,7 @@ def dodge(index: int, n: int, width: float = 0.6) -> float:
 
 
 def dot_plot(panel: Axes, rows: Sequence[str], series: Mapping[str, tuple[Any, Mapping[str, Any]]]) -> None:
-    """Horizontal estimates with intervals. Each series is a table of `row`, `value`, `low` and `high`, and its style."""
+    """Estimates with intervals. Each series is a table of `row`, `value`, `low` and `high`, and its style."""
     for index, (label, (table, style)) in enumerate(series.items()):
         y = table["row"].map(list(rows).index) + dodge(index, len(series), 0.8)
         errors = error_bars(table["value"], table["low"], table["high"])

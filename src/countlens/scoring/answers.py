@@ -24,8 +24,13 @@ def score(answers: pd.DataFrame) -> pd.DataFrame:
         predicted = parse_counts(answers["raw"])
         return answers.assign(predicted=predicted, parsed=predicted.notna(), correct=predicted == answers["truth"])
     options = {prompt: list(truths) for prompt, truths in answers.groupby("prompt")["truth"].unique().items()}
-    named = pd.Series([parse_option(raw, options[prompt]) for raw, prompt in zip(answers["raw"], answers["prompt"], strict=True)], answers.index)
-    return answers.assign(predicted=float("nan"), parsed=named.notna(), correct=named == answers["truth"], truth=float("nan"))
+    named = pd.Series(
+        [parse_option(raw, options[prompt]) for raw, prompt in zip(answers["raw"], answers["prompt"], strict=True)],
+        answers.index,
+    )
+    return answers.assign(
+        predicted=float("nan"), parsed=named.notna(), correct=named == answers["truth"], truth=float("nan")
+    )
 
 
 def load_datasets(paths: Iterable[str | Path]) -> dict[str, tuple[pd.DataFrame, Stamp]]:

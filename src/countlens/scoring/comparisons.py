@@ -42,7 +42,14 @@ def _comparisons(answers: pd.DataFrame) -> Iterator[Row]:
         if len(first) and len(second):
             result = intervals.difference(first["correct"], first["group"], second["correct"], second["group"])
             means = {"first": 100 * first["correct"].mean(), "second": 100 * second["correct"].mean()}
-            yield {"comparison": comparison, "level": level, "n": len(first), **means, **result._asdict(), "difference": result.value}
+            yield {
+                "comparison": comparison,
+                "level": level,
+                "n": len(first),
+                **means,
+                **result._asdict(),
+                "difference": result.value,
+            }
 
 
 def _match_distance(clustered: pd.DataFrame, scattered: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -51,7 +58,9 @@ def _match_distance(clustered: pd.DataFrame, scattered: pd.DataFrame) -> tuple[p
     Scattered objects are in border cells far more often, so the plain comparison mixes spacing with position.
     """
     pairs = []
-    ours, theirs = (part[["truth", "group", "eccentricity"]].drop_duplicates().dropna() for part in (clustered, scattered))
+    ours, theirs = (
+        part[["truth", "group", "eccentricity"]].drop_duplicates().dropna() for part in (clustered, scattered)
+    )
     for count, near in ours.groupby("truth"):
         far = theirs[theirs["truth"] == count]
         gaps = np.abs(near["eccentricity"].to_numpy()[:, None] - far["eccentricity"].to_numpy())

@@ -10,7 +10,9 @@ from countlens.scoring.metrics import Row
 from countlens.scoring.published import beside_published
 
 
-def counting_tables(scored: pd.DataFrame, samples: Mapping[str, pd.DataFrame], published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+def counting_tables(
+    scored: pd.DataFrame, samples: Mapping[str, pd.DataFrame], published: Mapping[str, str]
+) -> dict[str, pd.DataFrame]:
     paper = paper_tables(scored)
     return paper | {
         "accuracy": metrics.accuracy_table(scored),
@@ -28,7 +30,9 @@ def paper_tables(scored: pd.DataFrame) -> dict[str, pd.DataFrame]:
     overall = metrics.accuracy_table(baseline)
     by_shape, by_color = _accuracies(baseline, "model", "shape"), _accuracies(baseline, "model", "color")
     spread = pd.DataFrame({"shape_std": by_shape.std(axis=1, ddof=1), "color_std": by_color.std(axis=1, ddof=1)})
-    by_target = (100 * baseline.groupby(["color", "shape", "model"])["correct"].mean()).groupby(["color", "shape"]).mean()
+    by_target = (
+        (100 * baseline.groupby(["color", "shape", "model"])["correct"].mean()).groupby(["color", "shape"]).mean()
+    )
     arranged = pd.concat([closed(scored, "clustered"), closed(scored, "scattered")])
     return {
         "baseline": overall[["model", "accuracy", "ci_low", "ci_high"]].join(spread, on="model"),
@@ -66,7 +70,10 @@ def _distractors(scored: pd.DataFrame) -> pd.DataFrame:
 def with_average(table: pd.DataFrame) -> pd.DataFrame:
     if len(table) < 2:
         return table
-    return pd.concat([table, pd.DataFrame([{**table.iloc[0], **table.mean(numeric_only=True), "model": "Average"}])], ignore_index=True)
+    return pd.concat(
+        [table, pd.DataFrame([{**table.iloc[0], **table.mean(numeric_only=True), "model": "Average"}])],
+        ignore_index=True,
+    )
 
 
 def _sizes(samples: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -74,6 +81,10 @@ def _sizes(samples: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         split = frame.get("split", pd.Series("test", frame.index))
         parts = {part: frame[split == part] for part in ("train", "validation", "test")}
         sizes = {f"{part}_samples": len(rows) for part, rows in parts.items()}
-        return {"dataset": name, **sizes, **{f"{part}_targets": rows["label"].nunique() for part, rows in parts.items()}}
+        return {
+            "dataset": name,
+            **sizes,
+            **{f"{part}_targets": rows["label"].nunique() for part, rows in parts.items()},
+        }
 
     return pd.DataFrame([row(name, frame) for name, frame in samples.items()])

@@ -21,7 +21,9 @@ _PLACES = {
 _HELD_OUT = {"object": "layouts and objects", "layout": "layouts"}
 
 
-def diagnose(models: Sequence[str], probes: Sequence[Mapping[str, Any]], tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def diagnose(
+    models: Sequence[str], probes: Sequence[Mapping[str, Any]], tables: Mapping[str, pd.DataFrame]
+) -> pd.DataFrame:
     """On the baseline where the study has one; otherwise on the first dataset that the model counted."""
     rows = []
     for model in models:
@@ -51,11 +53,13 @@ def _decoding(run: pd.Series, best: Mapping[str, Any] | None) -> Iterator[str]:
     )
     lead = best["lead"]
     if best["groups"] < MIN_GROUPS:
-        verdict = f"with {best['groups']} independent groups of images, the data are too few to say whether the two differ"
+        verdict = (
+            f"with {best['groups']} independent groups of images, the data are too few to say whether the two differ"
+        )
     elif lead["ci_low"] > 0:
         verdict = (
-            f"so more can be decoded than it says ({lead['value']:.0f} points, {_span(lead['ci_low'], lead['ci_high'])}), "
-            "which doesn't show that it uses that information"
+            f"so more can be decoded than it says ({lead['value']:.0f} points, "
+            f"{_span(lead['ci_low'], lead['ci_high'])}), which doesn't show that it uses that information"
         )
     elif lead["ci_high"] < 0:
         verdict = "that is more than a linear probe decodes from these data"

@@ -69,7 +69,7 @@ def accuracy(correct: ArrayLike, groups: ArrayLike) -> Estimate:
 
 
 def difference(
-    first: ArrayLike, first_groups: ArrayLike, second: ArrayLike, second_groups: ArrayLike
+    first: ArrayLike, first_groups: ArrayLike, second: ArrayLike, second_groups: ArrayLike, test: bool = True
 ) -> Difference:
     """100 times the mean of `first` minus that of `second`, paired by group.
 
@@ -83,9 +83,13 @@ def difference(
         return Difference(100 * value, np.nan, np.nan, np.nan)
     first_draws, second_draws = (_resampled_rates(t["sum"].to_numpy(), t["count"].to_numpy()) for t in (a, b))
     half = half_width(first_draws - second_draws, len(a))
-    bound = 1.0 if np.asarray(first).dtype == bool else np.inf
+    bound = np.inf
+    if np.asarray(first).dtype == bool:
+        # Groups can agree exactly by chance. No interval is narrower than Wilson's for an event never seen.
+        z = stats.norm.ppf(0.975)
+        bound, half = 1.0, max(half, z**2 / (a["count"].sum() + z**2))
     low, high = max(value - half, -bound), min(value + half, bound)
-    return Difference(100 * value, 100 * low, 100 * high, _sign_flip_p(shares))
+    return Difference(100 * value, 100 * low, 100 * high, _sign_flip_p(shares) if test else np.nan)
 
 
 def _totals(correct: ArrayLike, groups: ArrayLike) -> pd.DataFrame:

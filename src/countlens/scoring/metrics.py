@@ -33,8 +33,10 @@ def f1_cases(truth: pd.Series, predicted: pd.Series, groups: pd.Series, count: i
     return pd.concat([(truth == predicted)[case] for case in cases]), pd.concat([groups[case] for case in cases])
 
 
-def table_by(frame: pd.DataFrame, keys: Sequence[str], columns: str, rows: Callable[[pd.DataFrame], Iterable[Row]]) -> pd.DataFrame:
-    """The `rows` of each part of `frame`, behind its keys. `columns` names the others, so an empty table has them too."""
+def table_by(
+    frame: pd.DataFrame, keys: Sequence[str], columns: str, rows: Callable[[pd.DataFrame], Iterable[Row]]
+) -> pd.DataFrame:
+    """The `rows` of each part of `frame`, behind its keys. An empty table still has its `columns`."""
     records = [dict(zip(keys, key, strict=True)) | row for key, part in frame.groupby(list(keys)) for row in rows(part)]
     return pd.DataFrame(records, columns=[*keys, *columns.split()])
 

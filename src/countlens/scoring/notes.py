@@ -9,8 +9,12 @@ import pandas as pd
 from countlens.parquet import read_stamp
 
 
-def skipped_table(datasets: Iterable[str], probes: Iterable[Mapping[str, Any]], readouts: Iterable[str]) -> pd.DataFrame:
-    rows = [("dataset", "", path.stem, note) for path in map(Path, datasets) for note in read_stamp(path).get("notes", [])]
+def skipped_table(
+    datasets: Iterable[str], probes: Iterable[Mapping[str, Any]], readouts: Iterable[str]
+) -> pd.DataFrame:
+    rows = [
+        ("dataset", "", path.stem, note) for path in map(Path, datasets) for note in read_stamp(path).get("notes", [])
+    ]
     rows += [("probe", probe["model"], probe["dataset"], note) for probe in probes for note in probe["notes"]]
     stamps = (read_stamp(Path(path)) for path in readouts)
     rows += [("repair", stamp["model"], stamp["train"], stamp["skipped"]) for stamp in stamps if "skipped" in stamp]

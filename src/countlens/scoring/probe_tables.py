@@ -16,7 +16,19 @@ from countlens.scoring.answers import parse_counts, score
 from countlens.scoring.metrics import Row
 from countlens.scoring.published import beside_published
 
-COLUMNS = ["representation", "layer", "split", "scaling", "accuracy", "std", "ci_low", "ci_high", "n", "n_train", "converged"]
+COLUMNS = [
+    "representation",
+    "layer",
+    "split",
+    "scaling",
+    "accuracy",
+    "std",
+    "ci_low",
+    "ci_high",
+    "n",
+    "n_train",
+    "converged",
+]
 
 
 def score_probes(
@@ -37,9 +49,16 @@ def score_probes(
     groups = samples["group"].to_numpy()
     table = pd.DataFrame([row | _estimate(row["correct"], groups) for row in probes + others], columns=COLUMNS)
     table = table.astype({"n_train": "Int64"}).sort_values(["representation", "split", "scaling", "layer"])
-    summary = {"model": states.parent.name, "dataset": dataset.stem, "notes": list(files[parts[0]][1]["notes"])}
+    summary: dict[str, Any] = {
+        "model": states.parent.name,
+        "dataset": dataset.stem,
+        "notes": list(files[parts[0]][1]["notes"]),
+    }
     if stuck := sum(not row.get("converged", True) for row in probes + others):
-        summary["notes"] = [*summary["notes"], f"{stuck} probes stopped at the solver's step limit (`converged` is False)"]
+        summary["notes"] = [
+            *summary["notes"],
+            f"{stuck} probes stopped at the solver's step limit (`converged` is False)",
+        ]
     summary["answers"] = _estimate(answered.astype(np.int8), groups)
     return table, summary | {"best": best_decodable(probes, answered, groups)}
 
@@ -50,7 +69,9 @@ def best_decodable(probes: Sequence[Row], answered: Any, groups: Any) -> Row | N
     split = next((name for name in ("object", "layout") if any(row["split"] == name for row in probes)), None)
     if split is None:
         return None
-    candidates = sorted((row for row in probes if row["split"] == split), key=lambda row: (row["layer"], row["representation"]))
+    candidates = sorted(
+        (row for row in probes if row["split"] == split), key=lambda row: (row["layer"], row["representation"])
+    )
     correct = np.stack([row["correct"] for row in candidates])  # [probes, samples]
     used = correct[0] >= 0
     correct, groups, answered = correct[:, used] == 1, groups[used], answered[used]

@@ -98,7 +98,9 @@ def beside_published(tables: Mapping[str, pd.DataFrame], published: Mapping[str,
     for name in [name for name in _FIGURES if name in tables]:
         columns, by_model = _FIGURES[name]
         for ours in tables[name].to_dict("records"):
-            for column, theirs in zip(columns.split(), by_model.get(published.get(ours["model"], ""), ()), strict=False):
+            for column, theirs in zip(
+                columns.split(), by_model.get(published.get(ours["model"], ""), ()), strict=False
+            ):
                 if pd.notna(value := ours.get(column)):
                     rows.append((name, ours["model"], column, value, theirs, value - theirs))
     return pd.DataFrame(rows, columns=["table", "model", "column", "ours", "published", "difference"])

@@ -7,14 +7,7 @@ import pandas as pd
 
 from countlens.quantifiers.vocabulary import STATEMENTS
 from countlens.scoring.intervals import Floats
-from countlens.scoring.quantifier_resampling import (
-    Row,
-    group_weights,
-    interval,
-    named,
-    rank_correlations,
-    spearman,
-)
+from countlens.scoring.quantifier_resampling import Row, group_weights, interval, named, rank_correlations, spearman
 
 _SPLITS = 500
 _RESAMPLED_SPLITS = 10
@@ -26,10 +19,7 @@ def human_levels(ratings: pd.DataFrame, quantifier: str) -> dict[str, pd.DataFra
     rows = ratings[ratings["quantifier"] == quantifier]
     sign = -1 if quantifier in _FALLING else 1
     single = pd.DataFrame({"id": rows["img_name"], "human": rows["value"], "baseline": sign * rows["count"]})
-    return {
-        "rating": single.reset_index(drop=True),
-        "image": single.groupby("id").mean().round(9).reset_index(),
-    }
+    return {"rating": single.reset_index(drop=True), "image": single.groupby("id").mean().round(9).reset_index()}
 
 
 def ceiling_rows(ratings: pd.DataFrame) -> Iterator[Row]:

@@ -22,8 +22,7 @@ _RIVALS = (
 )
 _COLUMNS = {
     "answers": "model dataset method n unparsed commonest commonest_share",
-    "ceiling": "level quantifier n agreement ceiling ci_low ci_high count_only count_only_low "
-    "count_only_high note",
+    "ceiling": "level quantifier n agreement ceiling ci_low ci_high count_only count_only_low count_only_high note",
     "alignment": "model dataset score level quantifier n spearman ci_low ci_high ceiling count_only "
     "over_count over_count_low over_count_high published note",
     "choices": "model dataset score n human_rating ci_low ci_high top_match top_match_low top_match_high "

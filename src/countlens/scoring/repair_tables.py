@@ -22,7 +22,9 @@ _PAIRED = [*HEAD, "readout", "group", "label", "truth", "generated", "before", "
 _PAPER_SETTINGS = {"synthetic": ("training", "baseline"), "real": ("bpc", "bpc")}
 
 
-def load_paired(readouts: Iterable[str | Path], scored: pd.DataFrame, datasets: Mapping[str, tuple[pd.DataFrame, Stamp]]) -> pd.DataFrame:
+def load_paired(
+    readouts: Iterable[str | Path], scored: pd.DataFrame, datasets: Mapping[str, tuple[pd.DataFrame, Stamp]]
+) -> pd.DataFrame:
     """A row for each head and test sample, with every answer that it is compared with."""
     frames = []
     for path in map(Path, readouts):
@@ -31,13 +33,21 @@ def load_paired(readouts: Iterable[str | Path], scored: pd.DataFrame, datasets: 
             continue
         model, train, test = stamp["model"], stamp["train"], stamp["test"]
         require_same({path: stamp, Path(f"results/datasets/{test}.parquet"): datasets[test][1]}, "content")
-        generated = scored[(scored["model"] == model) & (scored["dataset"] == test) & (scored["prompt"] == stamp["prompt"])]
+        generated = scored[
+            (scored["model"] == model) & (scored["dataset"] == test) & (scored["prompt"] == stamp["prompt"])
+        ]
         samples = generated[["id", "group", "label", "truth"]].assign(generated=generated["predicted"])
         answers = answers.assign(after=parse_counts(answers["raw"]))
         original = answers["method"] == "original"
-        frame = answers[~original].merge(answers[original][["id", "after"]].rename(columns={"after": "before"})).merge(samples)
+        frame = (
+            answers[~original]
+            .merge(answers[original][["id", "after"]].rename(columns={"after": "before"}))
+            .merge(samples)
+        )
         training = datasets[train][0].query("split == 'train'")
-        frames.append(with_baselines(frame, training).assign(model=model, train=train, test=test, readout=stamp["readout"]))
+        frames.append(
+            with_baselines(frame, training).assign(model=model, train=train, test=test, readout=stamp["readout"])
+        )
     return pd.concat([frame[_PAIRED] for frame in frames] or [pd.DataFrame(columns=_PAIRED)], ignore_index=True)
 
 
@@ -50,7 +60,9 @@ def with_baselines(paired: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame
     )
 
 
-def repair_tables(paired: pd.DataFrame, heads: Iterable[str | Path], published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+def repair_tables(
+    paired: pd.DataFrame, heads: Iterable[str | Path], published: Mapping[str, str]
+) -> dict[str, pd.DataFrame]:
     columns = (
         "n before_generated before after gain ci_low ci_high p_value after_low after_high clamped gain_over_clamped "
         "p_value_clamped blind mae_generated mae_before mae_after readout readout_agreement readouts_disagree"
@@ -98,12 +110,17 @@ def _compare(part: pd.DataFrame) -> Row:
 def _by_count(head: pd.DataFrame) -> Iterator[Row]:
     for count, part in head.groupby("truth"):
         after, before = (f1_cases(head["truth"], head[name], head["group"], count) for name in ("after", "before"))
-        f1 = intervals.difference(*after, *before)
-        row = {"count": int(count), "n": len(part), "f1_before": 100 * before[0].mean(), "f1_after": 100 * after[0].mean()}
+        f1 = intervals.difference(*after, *before, test=False)
+        row = {
+            "count": int(count),
+            "n": len(part),
+            "f1_before": 100 * before[0].mean(),
+            "f1_after": 100 * after[0].mean(),
+        }
         row |= {"f1_change": f1.value, "f1_low": f1.ci_low, "f1_high": f1.ci_high}
         if len(both := part.dropna(subset=["before", "after"])):
             new, old = ((both[name] - count).abs() for name in ("after", "before"))
-            mae = intervals.difference(new, both["group"], old, both["group"])
+            mae = intervals.difference(new, both["group"], old, both["group"], test=False)
             row |= {"mae_before": old.mean(), "mae_after": new.mean()}
             row |= {"mae_change": mae.value / 100, "mae_low": mae.ci_low / 100, "mae_high": mae.ci_high / 100}
         yield row

@@ -21,7 +21,9 @@ def score_file(path: Path) -> Row:
     try:
         answers = _read_json(path) if path.suffix.lower() == ".json" else read_parquet(path)[0]
     except (OSError, ValueError, pa.ArrowException) as error:
-        raise InputError(f"{path} can't be read ({error}). Give an answers .parquet or a results.json in UTF-8.") from None
+        raise InputError(
+            f"{path} can't be read ({error}). Give an answers .parquet or a results.json in UTF-8."
+        ) from None
     if answers.empty or not {"truth", "raw", "prompt"} <= set(answers):
         raise InputError(f"{path} holds no answers. Give a file from results/answers/, or the authors' results.json.")
     scored = score(answers).assign(group=0)
@@ -42,7 +44,9 @@ def _read_json(path: Path) -> pd.DataFrame:
         truth = str(record.get("target")).strip().removesuffix(".0")
         raw = record.get("original_pred", record.get("pred"))
         if not (truth.isascii() and truth.isdigit()) or not record.keys() & {"original_pred", "pred"}:
-            raise InputError(f"{path}, record {'/'.join(keys)}: it needs a whole number as `target`, and `pred` or `original_pred`.")
+            raise InputError(
+                f"{path}, record {'/'.join(keys)}: it needs a whole number as `target`, and `pred` or `original_pred`."
+            )
         # The authors store -1 for an answer that they couldn't parse.
         text = "" if raw is None or ("original_pred" not in record and str(raw).strip().startswith("-")) else str(raw)
         rows.append((keys[2] if len(keys) > 2 else "", int(truth), text))

@@ -23,9 +23,13 @@ def side_effects_table(files: Iterable[str | Path], scenes: pd.DataFrame) -> pd.
         if "skipped" in stamp:
             continue
         original = answers["method"] == "original"
-        frame = answers[~original].merge(answers[original][["id", "prompt", "raw"]], on=["id", "prompt"], suffixes=("", "_before"))
+        frame = answers[~original].merge(
+            answers[original][["id", "prompt", "raw"]], on=["id", "prompt"], suffixes=("", "_before")
+        )
         low, high = min(stamp["counts"]), max(stamp["counts"])
-        counts = np.select([frame["truth"] < low, frame["truth"] > high], [f"below {low}", f"above {high}"], f"{low} to {high}")
+        counts = np.select(
+            [frame["truth"] < low, frame["truth"] > high], [f"below {low}", f"above {high}"], f"{low} to {high}"
+        )
         group = frame["id"].map(scenes.set_index("id")["group"].astype(str)).fillna(frame["id"])
         frames.append(frame.assign(model=stamp["model"], train=stamp["train"], counts=counts, group=group))
     return table_by(pd.concat(frames or [pd.DataFrame(columns=_KEYS)]), _KEYS, _COLUMNS, _rows)
@@ -40,4 +44,10 @@ def _rows(head: pd.DataFrame) -> Iterator[Row]:
         yield {"prompt": prompt, "counts": counts, "n": len(part), **accuracies, **gain._asdict()}
     for prompt, part in [*head[~counting].groupby("prompt"), (ALL_OTHER, head[~counting])]:
         same = intervals.accuracy(part["raw"] == part["raw_before"], part["group"])
-        yield {"prompt": prompt, "n": len(part), "unchanged": same.value, "unchanged_low": same.ci_low, "unchanged_high": same.ci_high}
+        yield {
+            "prompt": prompt,
+            "n": len(part),
+            "unchanged": same.value,
+            "unchanged_low": same.ci_low,
+            "unchanged_high": same.ci_high,
+        }

@@ -80,7 +80,9 @@ def scattered_layouts(grid: int, count: int, seed: int) -> list[Layout]:
             free = list(range(grid * grid))
             while free and len(cells) < count:
                 cells.append(new := rng.choice(free))
-                free = [c for c in free if abs(c // grid - new // grid) + abs(c % grid - new % grid) >= SCATTER_DISTANCE]
+                free = [
+                    c for c in free if abs(c // grid - new // grid) + abs(c % grid - new % grid) >= SCATTER_DISTANCE
+                ]
             if len(cells) == count:
                 return cells
         raise InputError(

@@ -56,7 +56,14 @@ def _objects(scene: Scene) -> list[Objects]:
 
 def _scene(target: str, cells: layouts.Layout, group: int) -> Scene:
     color, shape = target.split()
-    return {"label": plural(target), "count": len(cells), "group": group, "shape": shape, "color": color, "cells": cells}
+    return {
+        "label": plural(target),
+        "count": len(cells),
+        "group": group,
+        "shape": shape,
+        "color": color,
+        "cells": cells,
+    }
 
 
 def _nested(settings: Settings, avoid: frozenset[frozenset[int]] = frozenset()) -> Iterator[Scene]:

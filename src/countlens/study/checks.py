@@ -48,7 +48,9 @@ def check_config(config: Mapping[str, Any]) -> None:
             raise InputError(f"catalog.{name}: an open_clip model needs `kind: dual-encoder`.")
     for name, entry in photos.items():
         if not Path(entry["path"]).expanduser().is_dir():
-            raise InputError(f"photos.{name}.path: there is no folder {entry['path']}. Relative paths start at {Path.cwd()}.")
+            raise InputError(
+                f"photos.{name}.path: there is no folder {entry['path']}. Relative paths start at {Path.cwd()}."
+            )
     _check_placeholders(config)
     for name in scenes_in_use(config):
         try:
@@ -80,7 +82,9 @@ def _check_placeholders(config: Mapping[str, Any]) -> None:
     allowed |= {"rating": {"label", "statement"}, "choice": {"label", "options"}}
     cases = [(f"prompts.{key}", text, allowed.get(key, set())) for key, text in prompts.items() if key != "captions"]
     cases += [(f"prompts.captions.{key}", text, {"option", "label"}) for key, text in prompts["captions"].items()]
-    cases += [(f"quantifiers.prompts.{key}", text, allowed[key]) for key, text in config["quantifiers"]["prompts"].items()]
+    cases += [
+        (f"quantifiers.prompts.{key}", text, allowed[key]) for key, text in config["quantifiers"]["prompts"].items()
+    ]
     for place, text, names in cases:
         found = set(re.findall(r"\{(\w+)\}", text))
         if unknown := found - names:
@@ -102,7 +106,9 @@ def _check_scenes(name: str, settings: Mapping[str, Any]) -> None:
         if same := {kind.split(" ", 1)[1] for kind in settings["types"]} & set(settings["objects"]):
             raise InputError(f"a {min(same)} is both target and distractor, so the count is ambiguous. Change one.")
     if most > grid**2:
-        raise InputError(f"{most} objects don't fit in the {grid**2} cells of a {grid} x {grid} grid. Raise `grid` or lower `counts`.")
+        raise InputError(
+            f"{most} objects don't fit in the {grid**2} cells of the grid. Raise `grid` or lower `counts`."
+        )
     arranged = name in ("clustered", "scattered")
     available = (grid - 2) ** 2 if arranged else grid**2
     if settings["chains"] > available and name != "quantifier-scenes":
@@ -119,4 +125,6 @@ def _check_scenes(name: str, settings: Mapping[str, Any]) -> None:
     if (min(size) if isinstance(size, list) else size) * (settings["image_size"] // grid) < _SMALLEST_TILE:
         raise InputError(f"objects would be under {_SMALLEST_TILE} pixels wide. Raise `image_size` or `object_size`.")
     if (n := scene_count(name, settings)) > MAX_SCENES:
-        raise InputError(f"that makes {n:,} images, and the limit is {MAX_SCENES:,}. Use fewer objects, counts or chains.")
+        raise InputError(
+            f"that makes {n:,} images, and the limit is {MAX_SCENES:,}. Use fewer objects, counts or chains."
+        )

@@ -42,8 +42,8 @@ def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> 
     """`source` names the user's file in messages."""
     root = workflow_root()
     defaults = read_yaml(root / "config/config.yaml")
-    config = _merge(_merge({"photos": {}}, read_yaml(root / "config/catalog.yaml")), defaults)
-    config = _tidy(_merge(config, user))
+    defaults = _merge({"photos": {}, **read_yaml(root / "config/catalog.yaml")}, defaults)
+    config: Config = _tidy(_merge(defaults, user))
     try:
         _check_schema(config, read_yaml(root / "workflow/schemas/config.schema.yaml"))
         for name, settings in config["stimuli"].items():
@@ -91,7 +91,7 @@ def _check_schema(config: Config, schema: Config) -> None:
     rule: Any = error.schema
     if error.validator == "additionalProperties":
         known = list(rule["properties"])
-        unknown = next(key for key in error.instance if key not in known)  # type: ignore[union-attr]
+        unknown = next(key for key in error.instance if key not in known)
         close = difflib.get_close_matches(unknown.lower(), known, 1)
         fix = f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(known)}."
         raise InputError(f"unknown key '{f'{place}.' if place else ''}{unknown}'. {fix}")

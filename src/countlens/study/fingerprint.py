@@ -54,7 +54,9 @@ def _shape(node: Any) -> Any:
         fields = {name: _shape(value) for name, value in ast.iter_fields(node) if value is not None and value != []}
         return [type(node).__name__, fields]
     if isinstance(node, list):
-        return [_shape(item) for item in node if not (isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant))]
+        return [
+            _shape(item) for item in node if not (isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant))
+        ]
     return repr(node)
 
 
@@ -65,9 +67,13 @@ def list_files(path: str | None) -> list[tuple[str, int, int]]:
     files = [root] if root.is_file() else []
     for folder, subfolders, names in os.walk(root, followlinks=True):
         here = Path(folder).resolve()
-        subfolders[:] = [s for s in subfolders if not s.startswith(".") and not here.is_relative_to((here / s).resolve())]
+        subfolders[:] = [
+            s for s in subfolders if not s.startswith(".") and not here.is_relative_to((here / s).resolve())
+        ]
         files += [Path(folder, name) for name in names if not name.startswith(".")]
-    return sorted((str(file.relative_to(root)), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists())
+    return sorted(
+        (str(file.relative_to(root)), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()
+    )
 
 
 def files_hash(*paths: str | None) -> str:

@@ -42,7 +42,9 @@ QUANTIFIER_TABLES = dict.fromkeys(
 
 
 def table_files(tables: dict[str, bool]) -> list[str]:
-    return [f"results/tables/{name}.{suffix}" for name, latex in tables.items() for suffix in ("csv", "tex")[: 1 + latex]]
+    return [
+        f"results/tables/{name}.{suffix}" for name, latex in tables.items() for suffix in ("csv", "tex")[: 1 + latex]
+    ]
 
 
 def figure_files(names: list[str]) -> list[str]:

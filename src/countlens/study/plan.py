@@ -146,4 +146,6 @@ class Plan:
     def patterns(self) -> dict[str, str]:
         """Regular expressions that tell the kinds of dataset apart, for wildcard constraints."""
         names = {"scenes": self.config["stimuli"], "folders": self.config["photos"]}
-        return {kind: "|".join(name.replace(".", r"\.") for name in of_kind) or "(?!)" for kind, of_kind in names.items()}
+        return {
+            kind: "|".join(name.replace(".", r"\.") for name in of_kind) or "(?!)" for kind, of_kind in names.items()
+        }

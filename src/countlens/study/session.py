@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,6 +28,13 @@ def open_study(user: Mapping[str, Any], files: Sequence[str | Path]) -> Plan:
     return Plan(config)
 
 
+def prepare_jobs(root: Path) -> str:
+    """A shell prefix with which jobs run this copy of the code, in the driver's Python unless conda adds another."""
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    source, scripts = (shlex.quote(str(root / folder)) for folder in ("src", "workflow/scripts"))
+    return f"set -euo pipefail; export PYTHONPATH={source} SCRIPTS={scripts}; "
+
+
 def record_study(config: Config) -> None:
     write_text(RECORD, json.dumps(config, indent=2, sort_keys=True) + "\n")
 
@@ -41,7 +49,11 @@ def _protect_results(config: Config) -> None:
             f"'{config['study']}'. Give it a folder of its own: add `-d runs/{config['study']}` to the command."
         )
     # Snakemake notices changed settings only through its own records of each job.
-    if recorded != config and any(Path("results/answers").glob("*/*")) and not any(Path(".snakemake/metadata").glob("*")):
+    if (
+        recorded != config
+        and any(Path("results/answers").glob("*/*"))
+        and not any(Path(".snakemake/metadata").glob("*"))
+    ):
         raise InputError(
             f"The config differs from {RECORD}, and the .snakemake folder that tells which results that affects is "
             f"missing. Copy it here too, run with `--configfile {RECORD}`, or start afresh with `-d FOLDER`."
@@ -59,15 +71,23 @@ def headlines(plan: Plan) -> str:
     lines = [f"\nStudy '{plan.config['study']}' is up to date. Percentages, with 95% intervals:"]
     for row in _rows("accuracy"):
         if row["dataset"] == "baseline" or plan.is_photos(row["dataset"]):
-            lines.append(f"  {row['model']} on {row['dataset']}, {row['prompt']} questions: {_interval(row, 'accuracy')}")
+            lines.append(
+                f"  {row['model']} on {row['dataset']}, {row['prompt']} questions: {_interval(row, 'accuracy')}"
+            )
     for row in _rows("repair"):
         own = row["test"] == ("baseline" if row["train"] == "training" else row["train"])
-        if own and row["method"] in ("rows", "full") and int(row["seed"]) == min(plan.config["repair"]["seeds"], default=0):
+        if (
+            own
+            and row["method"] in ("rows", "full")
+            and int(row["seed"]) == min(plan.config["repair"]["seeds"], default=0)
+        ):
             lines.append(
                 f"  {row['model']} on {row['test']}, head repaired ({row['method']}): {float(row['before']):.1f} -> "
                 f"{float(row['after']):.1f}, a gain of {_interval(row, 'gain')}"
             )
-    places = [path.resolve() for path in map(Path("results").joinpath, ("report.html", "tables", "figures")) if path.exists()]
+    places = [
+        path.resolve() for path in map(Path("results").joinpath, ("report.html", "tables", "figures")) if path.exists()
+    ]
     return "\n".join([*(lines if len(lines) > 1 else [""]), *(f"See {place}" for place in places)])
 
 

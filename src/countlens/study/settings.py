@@ -39,7 +39,9 @@ class Settings:
         return {**entry, "files": files_hash(entry["source"], entry.get("manifest"))}
 
     def adapter(self, model: str) -> str:
-        return "models." + ("molmo" if self.plan.is_molmo(model) else "dual" if self.plan.is_dual(model) else "generative")
+        return "models." + (
+            "molmo" if self.plan.is_molmo(model) else "dual" if self.plan.is_dual(model) else "generative"
+        )
 
     def dtype(self, model: str) -> Config:
         return {"dtype": self.plan.setting(model, "dtype")}
@@ -78,7 +80,9 @@ class Settings:
         settings = {key: repair[key] for key in ("epochs", "batch_size", "learning_rates")}
         if method == "rows":
             return settings | {"anchor_weight": repair["anchor_weight"]}
-        rate = self.plan.entry(model).get("learning_rates", {}).get("photos" if self.plan.is_photos(dataset) else "scenes")
+        rate = (
+            self.plan.entry(model).get("learning_rates", {}).get("photos" if self.plan.is_photos(dataset) else "scenes")
+        )
         return settings | ({"learning_rates": [rate]} if rate else {})
 
     def quantifiers(self, *keys: str) -> Config:

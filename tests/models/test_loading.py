@@ -1,0 +1,159 @@
+import json
+import shutil
+from unittest.mock import Mock
+
+import pytest
+import torch
+from huggingface_hub import HfApi, constants
+from huggingface_hub.errors import GatedRepoError
+from safetensors.torch import load_file, save_file
+
+from countlens.errors import InputError
+from countlens.inference.batching import images_of
+from countlens.inference.conformance import check_rows
+from countlens.models.fetch import fetch_model
+from countlens.models.record import ModelRecord
+from countlens.models.runtime import choose_runtime
+
+IMAGES = images_of(check_rows())
+
+
+def edited(tiny, name, folder, file, change):
+    shutil.copytree(tiny(name)["checkpoint"], folder / name)
+    path = folder / name / file
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+    return str(folder / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "lead"), [("smolvlm-500m", " "), ("qwen2-vl", ""), ("paligemma2", ""), ("blip2", " ")]
+)
+def test_the_answer_position_follows_the_template(load, name, lead):
+    prompter = load(name).prompter
+    assert prompter.tokenizer.decode(prompter.lead) == lead
+    assert prompter.tokenizer.convert_ids_to_tokens(prompter.number_tokens(10)) == ["1", "0"]
+
+
+@pytest.mark.parametrize("name", ["llava-next", "llava-onevision", "smolvlm-500m", "paligemma2", "blip2", "molmo2"])
+def test_there_is_one_start_token_whoever_adds_it(load, name):
+    assert (load(name).prepare(IMAGES[:1], [["Why?"]]).inputs[0]["input_ids"] == 1).sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "shared"),
+    [("qwen2-vl", True), ("blip2", True), ("llava-interleave", False), ("paligemma2", False), ("instructblip", False)],
+)
+def test_a_prefix_is_shared_only_where_the_question_cannot_reach_the_image(load, name, shared):
+    assert (load(name).prepare(IMAGES[:1], [["Why?"], ["How?"]]).endings is not None) == shared
+
+
+@pytest.mark.parametrize("name", ["llava-interleave", "qwen2-vl", "smolvlm-500m"])
+def test_enc_is_the_mean_of_the_projected_image_features(load, name):
+    model = load(name)
+    prompts = model.prepare(IMAGES[:1], [["Why?"]])
+    pixels = {key: value for key, value in prompts.inputs[0].items() if key.startswith(("pixel", "image"))}
+    features = model.model.get_image_features(**pixels).pooler_output[0]
+    torch.testing.assert_close(
+        next(model.read(prompts, pool=True)).pooled["Enc"][0, 0], features.reshape(-1, 32).mean(0)
+    )
+
+
+@pytest.mark.parametrize("name", ["clip", "siglip-base"])
+def test_a_dual_encoders_layers_and_scores_are_the_librarys(load, name):
+    model, captions = load(name), ["a photo of 2 stars", "few"]
+    inputs = model.processor(text=captions, images=IMAGES, padding="max_length", max_length=32, return_tensors="pt")
+    theirs = model.model(**inputs, output_hidden_states=True)
+    ours = model.look(model.prepare(IMAGES))
+    torch.testing.assert_close(ours["V_mean"], torch.stack(theirs.vision_model_output.hidden_states[1:]).mean(2))
+    torch.testing.assert_close(
+        torch.stack(model.similarities(ours["Enc"][0], [captions] * 3)), theirs.image_embeds @ theirs.text_embeds.T
+    )
+
+
+def test_coca_has_its_saved_weights_and_a_random_encoder_has_not(load, tiny):
+    saved = load_file(f"{tiny('coca')['checkpoint']}/open_clip_model.safetensors")["visual.conv1.weight"]
+    assert torch.equal(load("coca").vision.conv1.weight, saved)
+    first, second = (load("coca", random_encoder=True).vision.conv1.weight for _ in range(2))
+    assert torch.equal(first, second)
+    assert not torch.equal(first, saved)
+
+
+def test_cpu_tuning_computes_what_the_untuned_model_does(load):
+    exact, tuned = (load("siglip-base", dtype) for dtype in ("float32", "bfloat16"))
+    ours, theirs = (model.look(model.prepare(IMAGES))["V_mean"] for model in (tuned, exact))
+    assert (ours - theirs).norm() / theirs.norm() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "message"),
+    [
+        ("smolvlm-500m", {"processor": {"do_image_spliting": False}}, "do_image_spliting has no effect"),
+        ("paligemma2", {"template": None}, "has no chat template"),
+        ("llava-next", {"template": "{text}"}, "image"),
+        ("clip", {"kind": "generative"}, "doesn't load as a generative model"),
+        ("llava-next", {"kind": "dual-encoder"}, "is no dual encoder"),
+        ("coca", {"library": "transformers"}, "library: open_clip"),
+    ],
+)
+def test_a_wrong_entry_is_explained(load, name, keys, message):
+    with pytest.raises(InputError, match=f"catalog.{name}.*{message}"):
+        load(name, **keys)
+
+
+def test_a_processor_that_drops_the_image_is_refused(load, tiny, tmp_path):
+    folder = edited(
+        tiny, "blip2", tmp_path, "processor_config.json", lambda config: config.update(num_query_tokens=None)
+    )
+    with pytest.raises(InputError, match="would answer blind"):
+        load("blip2", checkpoint=folder)
+
+
+def test_t5_is_refused_by_name(load, tiny, tmp_path):
+    folder = edited(
+        tiny, "blip2", tmp_path, "config.json", lambda config: config["text_config"].update(model_type="t5")
+    )
+    with pytest.raises(InputError, match="T5 language model"):
+        load("blip2", checkpoint=folder)
+
+
+def test_remote_code_runs_only_where_the_entry_allows_it(load, tiny, tmp_path):
+    classes = {"AutoConfig": "own.Config", "AutoModelForImageTextToText": "own.Model"}
+    folder = edited(
+        tiny, "llava-next", tmp_path, "config.json", lambda config: config.update(model_type="own", auto_map=classes)
+    )
+    (tmp_path / "llava-next/own.py").write_text("raise SystemExit('the remote code ran')")
+    with pytest.raises(InputError, match="trust_remote_code: true"):
+        load("llava-next", checkpoint=folder)
+
+
+def test_missing_weights_are_refused(load, tiny, tmp_path):
+    folder = shutil.copytree(tiny("clip")["checkpoint"], tmp_path / "clip")
+    weights = load_file(folder / "model.safetensors")
+    save_file(
+        {key: value for key, value in weights.items() if key != "visual_projection.weight"},
+        folder / "model.safetensors",
+    )
+    with pytest.raises(InputError, match=r"visual_projection\.weight, which would be random"):
+        load("clip", checkpoint=str(folder))
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(InputError, match="holds no weights"):
+        load("clip", checkpoint=str(folder))
+
+
+def test_a_gated_model_says_how_to_get_access(monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(HfApi, "list_repo_files", Mock(side_effect=GatedRepoError("403", response=Mock(headers={}))))
+    with pytest.raises(InputError, match=r"Accept its terms at https://huggingface.co/org/name.*hf auth login"):
+        fetch_model("mine", {"checkpoint": "org/name"})
+
+
+def test_a_model_that_was_not_fetched_names_the_command():
+    with pytest.raises(InputError, match="snakemake --cores 1 fetch"):
+        ModelRecord("mine", "org/name", "abc", local=False).folder()
+
+
+def test_a_device_that_is_not_there_is_explained():
+    with pytest.raises(InputError, match="Set it to auto or cpu"):
+        choose_runtime("cuda:63")

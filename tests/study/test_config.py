@@ -1,0 +1,87 @@
+import re
+
+import pytest
+
+from countlens.errors import InputError
+from countlens.study.config import load_config, read_yaml, workflow_root
+from countlens.study.fingerprint import code_hash, list_files
+
+
+def baseline(**keys):
+    return {"stimuli": {"baseline": keys}}
+
+
+@pytest.mark.parametrize(
+    ("user", "message"),
+    [
+        ({"modles": []}, "unknown key 'modles'. Did you mean 'models'?"),
+        ({"probes": {"Folds": 3}}, "unknown key 'probes.Folds'. Did you mean 'folds'?"),
+        ({"models": ["smolvlm-500M"]}, "models: unknown model 'smolvlm-500M'. Did you mean 'smolvlm-500m'?"),
+        ({"models": "clip"}, "Write a list of names"),
+        ({"catalog": {"mine": {"kind": "dual-encoder"}}}, "catalog.mine: 'checkpoint' is a required property"),
+        ({"catalog": {"a/b": {"checkpoint": "x"}}}, "becomes part of file names"),
+        (baseline(colors=["mauve"]), "stimuli.baseline: unknown colour 'mauve'"),
+        (baseline(counts=[1, 82]), "82 objects don't fit in the 81 cells"),
+        (baseline(chains=82), "has 81 chains, not 82"),
+        (baseline(objects=["white circle"]), "both have the white circle"),
+        (baseline(objects=["red star"], shapes=["star"]), "not both"),
+        ({"stimuli": {"scattered": {"counts": [30]}}}, "stimuli.scattered: 30 objects don't fit 3 cells apart"),
+        ({"stimuli": {"distractors": {"types": ["small magenta circle"]}}}, "both target and distractor"),
+        ({"stimuli": {"quantifier-scenes": {"chains": 10**7}}}, "the limit is 1,000,000"),
+        ({"prompts": {"count": "How many {lable}?"}}, "prompts.count: unknown placeholder {lable}"),
+        ({"prompts": {"captions": {"count": "some {label}"}}}, "add the placeholder {option}"),
+        ({"photos": {"orchard": {"path": "no/such"}}}, "photos.orchard.path: there is no folder no/such"),
+        ({"photos": {"bpc": {"path": "."}}}, "taken by a built-in dataset"),
+        ({"quantifiers": {"models": ["clip"]}}, "clip is a dual encoder"),
+    ],
+)
+def test_a_mistake_names_the_file_the_place_and_the_fix(user, message):
+    with pytest.raises(InputError, match=r"^mine\.yaml: .*" + re.escape(message)):
+        load_config(user, "mine.yaml")
+
+
+def test_a_config_as_people_type_it():
+    typed = baseline(shapes=["Star", "SQUARE"], colors=[" Red"], chains=6.0) | {
+        "repair": {"learning_rates": ["1e-3"], "epochs": "5"}
+    }
+    clean = baseline(objects=["red star", "red square"], chains=6) | {
+        "repair": {"learning_rates": [0.001], "epochs": 5}
+    }
+    assert load_config(typed | {"photos": None}) == load_config(clean)
+
+
+def test_a_dataset_takes_what_it_leaves_out_from_the_baseline():
+    stimuli = load_config(baseline(grid=7, seed=5))["stimuli"]
+    assert (stimuli["distractors"]["grid"], stimuli["distractors"]["seed"], stimuli["training"]["seed"]) == (7, 5, 43)
+
+
+def test_the_config_readme_explains_every_key():
+    root = workflow_root()
+    readme = (root / "config/README.md").read_text()
+
+    def keys(schema):
+        for key, child in schema.get("properties", {}).items():
+            yield from (key, *keys(child))
+        if isinstance(schema.get("additionalProperties"), dict):
+            yield from keys(schema["additionalProperties"])
+
+    documented = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", readme))))
+    assert set(keys(read_yaml(root / "workflow/schemas/config.schema.yaml"))) - documented == set()
+
+
+def test_a_fingerprint_ignores_prose_and_sees_code(tmp_path):
+    def hashed(name, text):
+        (tmp_path / name).write_text(text)
+        return code_hash(tmp_path / name)
+
+    plain = hashed("a.py", "def f():\n    return 0\n")
+    assert hashed("b.py", '"""Doc."""\ndef f():  # Why.\n    """More."""\n    return (0)\n') == plain
+    assert hashed("c.py", "def f():\n    return False\n") != plain
+
+
+def test_listing_files_survives_a_link_to_a_parent(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/a.png").write_text("x")
+    (tmp_path / ".DS_Store").write_text("x")
+    (tmp_path / "sub/up").symlink_to(tmp_path)
+    assert [file[:2] for file in list_files(str(tmp_path))] == [("sub/a.png", 1)]

@@ -1,0 +1,32 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from countlens.errors import InputError
+from countlens.files import atomic, decode_stamp
+from countlens.jobs import claim_gpu
+
+
+def test_concurrent_jobs_get_different_gpus_and_a_killed_one_frees_its_own(tmp_path):
+    code = f"from countlens.jobs import *; print(claim_gpu(2, Path({str(tmp_path)!r})), flush=True); input()"
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as other:
+        assert (other.stdout.readline(), claim_gpu(2, tmp_path)) == ("0\n", 1)
+        other.kill()
+    assert claim_gpu(2, tmp_path) == 0
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(OSError, match="full"), atomic(tmp_path / "a") as scratch:
+        scratch.write_text("half")
+        raise OSError("full")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
+
+
+def test_a_file_from_a_later_release_is_refused():
+    with pytest.raises(InputError, match="Upgrade countlens"):
+        decode_stamp('{"format": 99}', Path("a"))
