@@ -9,11 +9,11 @@ run: $(READY)
 	$(BIN)/snakemake --cores $(CORES)
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # SLURM, conda, installation and kill -9. Needs root, and the programs that .ci/run installs.
 system-test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m system
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m system
 
 lint: $(READY)
 	$(BIN)/ruff check .

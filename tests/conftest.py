@@ -41,3 +41,8 @@ def load(tiny):
         return adapter_for(record, choose_runtime("cpu", dtype), random_encoder)
 
     return load
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, beside the largest group, so that two workers end together."""
+    items.sort(key=lambda item: item.path.name != "test_families.py")

@@ -5,6 +5,7 @@ config asks for sampling with a penalty, which the adapter must not obey.
 """
 
 import json
+import string
 from functools import cache
 
 import torch
@@ -225,6 +226,31 @@ def siglip():
     processor.tokenizer.model_input_names = ["input_ids"]
     language = text("siglip_text_model", processor, max_position_embeddings=32, projection_size=24)
     return hf.SiglipConfig(vision_config=VISION, text_config=language), processor
+
+
+def clipseg(folder):
+    letters = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
+    vocab = {token: i for i, token in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = hf.CLIPSegConfig(
+        text_config={**small, "vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53, "pad_token_id": 53},
+        vision_config={**small, "image_size": 16, "patch_size": 4},
+        projection_dim=8,
+        reduce_dim=8,
+        extract_layers=[0, 1],
+        decoder_num_attention_heads=2,
+        decoder_intermediate_size=8,
+    )
+    torch.manual_seed(0)
+    model = hf.CLIPSegForImageSegmentation(config).eval()
+    # Like the released checkpoint, it sees larger images than its encoder was made for.
+    processor = hf.CLIPSegProcessor(
+        hf.ViTImageProcessor(size={"height": 32, "width": 32}),
+        hf.CLIPTokenizer(vocab=vocab, merges=[]),
+    )
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder, model, processor
 
 
 def _redraw(model):

@@ -1,40 +1,17 @@
-import string
 
 import numpy as np
 import pytest
-import torch
 import transformers
 from PIL import Image
 
 from countlens.errors import InputError
 from countlens.models.segmentation import Segmenter
+from tests.tiny import clipseg
 
 
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clipseg")
-    letters = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
-    vocab = {token: i for i, token in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
-    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-    config = transformers.CLIPSegConfig(
-        text_config={**small, "vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53, "pad_token_id": 53},
-        vision_config={**small, "image_size": 16, "patch_size": 4},
-        projection_dim=8,
-        reduce_dim=8,
-        extract_layers=[0, 1],
-        decoder_num_attention_heads=2,
-        decoder_intermediate_size=8,
-    )
-    torch.manual_seed(0)
-    model = transformers.CLIPSegForImageSegmentation(config).eval()
-    # Like the released checkpoint, it sees larger images than its encoder was made for.
-    processor = transformers.CLIPSegProcessor(
-        transformers.ViTImageProcessor(size={"height": 32, "width": 32}),
-        transformers.CLIPTokenizer(vocab=vocab, merges=[]),
-    )
-    model.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    return folder, model, processor
+    return clipseg(tmp_path_factory.mktemp("clipseg"))
 
 
 @pytest.mark.parametrize("threshold", [0.5, 0.52])

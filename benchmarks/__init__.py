@@ -1,0 +1,1 @@
+"""`make bench`: each stage beside the paper's procedure, in one run."""

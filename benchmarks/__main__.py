@@ -1,0 +1,56 @@
+"""Run the cases, and write results/benchmarks.csv."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import analysis, models
+from benchmarks.random_7b import save_random_7b
+from benchmarks.scale import scale
+from benchmarks.timing import Result
+from countlens.scoring.writing import write_tables
+
+CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "scale"]
+
+
+def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
+    match case:
+        case "inference":
+            return models.inference(entry)
+        case "dual-encoder":
+            return models.dual_encoder()
+        case "quantifiers":
+            return models.quantifiers(entry)
+        case "probes":
+            return analysis.probes()
+        case "repair":
+            model = models.load(entry, "auto")
+            return analysis.repair(model.head.weight.cpu(), model.prompter.digit_tokens)
+    return scale()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--random-7b", action="store_true", help="in place of SmolVLM; needs an 80 GB GPU")
+    options = parser.parse_args()
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        entry = {"checkpoint": folder} if options.random_7b else models.CONFIG["catalog"]["smolvlm-500m"]
+        if options.random_7b:
+            save_random_7b(Path(folder))
+        for case in options.cases:
+            for result in run(case, entry):
+                print(result, flush=True)
+                results.append(result)
+    table = pd.DataFrame(results)
+    table.insert(3, "ratio", table["baseline_s"] / table["ours_s"])
+    write_tables({"benchmarks": table}, ["results/benchmarks.csv"])
+    print(table.to_string(index=False, float_format="%.4g"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""The cases that work on stored states. Their states are constructed: real ones would take hours to record."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.svm import SVC
+
+from benchmarks.timing import Result, timed
+from countlens.models.runtime import choose_runtime
+from countlens.probing.probe import Probing, predict_fold
+from countlens.repair.examples import Examples
+from countlens.repair.full import train_full
+from countlens.repair.heads import OriginalHead
+from countlens.repair.rows import train_rows
+from countlens.study.config import load_config
+
+CONFIG = load_config({})
+_TIMED_FOLDS = 3
+
+
+def constructed(colors: int, chains: int, width: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """States in which neighbouring counts are alike, and layout and shape leave their traces."""
+    rng = np.random.default_rng(0)
+    levels = [range(4), range(colors), range(1, 10), range(chains)]
+    samples = pd.MultiIndex.from_product(levels, names=["shape", "color", "count", "group"]).to_frame(index=False)
+    samples["label"] = samples["shape"] * colors + samples["color"]
+
+    def noise(*shape: int) -> np.ndarray:
+        return rng.standard_normal((*shape, width), dtype=np.float32)
+
+    step = 3 / width**0.5
+    states = step * noise(10).cumsum(0)[samples["count"]] + step * noise(4)[samples["shape"]]
+    states += step * noise(10, chains)[samples["count"], samples["group"]] + noise(len(samples))
+    return samples, states
+
+
+def probes() -> Iterator[Result]:
+    samples, features = constructed(2, 56, 3584)
+    probing = Probing.plan(samples, CONFIG["probes"])
+    x = features.astype(np.float64)
+    gram = x @ x.T
+    baseline_s, equal = {}, {}
+    for split, (labels, folds) in probing.tasks.items():
+        seconds, equal[split] = 0.0, []
+        for fold in folds[:_TIMED_FOLDS]:
+            svm = SVC(kernel="linear", C=1)
+            theirs, taken = timed(lambda: svm.fit(x[fold.train], labels[fold.train]).predict(x[fold.test]))  # noqa: B023
+            seconds += taken
+            equal[split] += list(predict_fold(gram, labels, fold, 1)[0] == theirs)
+        baseline_s[split] = seconds * len(folds) / _TIMED_FOLDS
+    paper = Probing.plan(samples, CONFIG["probes"] | {"splits": ["paper"]})
+    size = f"{len(samples)} x {x.shape[1]}"
+    yield Result(
+        "probes",
+        baseline_s["paper"],
+        timed(lambda: list(paper.run(features, "none")))[1],
+        100 * np.mean(equal["paper"]),
+        size,
+    )
+    note = f"{size}; the baseline is scaled up from {_TIMED_FOLDS} folds of each split"
+    ours_s = timed(lambda: list(probing.run(features, "none")))[1]
+    yield Result(
+        "probes-all-splits", sum(baseline_s.values()), ours_s, 100 * np.concatenate(list(equal.values())).mean(), note
+    )
+
+
+def repair(weight: torch.Tensor, digits: list[int]) -> Iterator[Result]:
+    """`weight` is a real head. As in a real model, the states already favour some digit over all other tokens."""
+    samples, features = constructed(1, 160, weight.shape[1])
+    lean = torch.linalg.pinv(weight[digits].float()).sum(1)
+    states = torch.from_numpy(features) + 25 * lean
+    tokens = torch.tensor(digits)[samples["count"].to_numpy().copy()]
+    examples = Examples(states, torch.arange(len(states)), torch.zeros(len(states), dtype=torch.long), tokens)
+    chain = samples["group"]
+    train, validation, test = (examples.of(part) for part in (chain < 7, chain.between(7, 10), chain > 10))
+    head = OriginalHead(weight, torch.zeros(len(weight), dtype=weight.dtype), [], {"softcap": None, "end_token": 0})
+    settings = CONFIG["repair"] | {"learning_rates": [1e-3], "anchor_weight": 0}
+
+    train_rows(head, validation, validation, None, settings | {"epochs": 1}, 0)  # The first optimiser imports much.
+    rows, ours_s = timed(lambda: train_rows(head, train, validation, None, settings, 0))
+    full, baseline_s = timed(lambda: train_full(head, train, validation, settings, 0, choose_runtime().device))
+
+    def accuracy(matrix: torch.Tensor) -> float:
+        predicted = torch.cat([(chunk.to(matrix) @ matrix.T).argmax(1) for chunk in test.state.split(512)])
+        return 100 * float((predicted == test.token).float().mean())
+
+    ours, theirs = accuracy(weight.index_copy(0, rows.tokens, rows.rows.to(weight))), accuracy(full.rows)
+    yield Result(
+        "repair",
+        baseline_s,
+        ours_s,
+        ours - theirs,
+        f"{len(train.state)} states; accuracy {ours:.1f} minus {theirs:.1f}",
+    )

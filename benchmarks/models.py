@@ -1,0 +1,155 @@
+"""The cases that run a model."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from transformers import AutoModel, AutoProcessor
+
+from benchmarks.plain import PlainModel
+from benchmarks.timing import Result, share_equal, timed
+from countlens.datasets.file import Row
+from countlens.inference.batching import images_of, in_batches
+from countlens.inference.questions import Questions
+from countlens.inference.visits import visitor_for
+from countlens.models.fetch import fetch_model
+from countlens.models.load import adapter_for
+from countlens.models.runtime import Runtime, choose_runtime
+from countlens.quantifiers.asking import Asker
+from countlens.quantifiers.vocabulary import STATEMENTS
+from countlens.stimuli.settings import design, draw
+from countlens.study.config import load_config
+
+CONFIG = load_config({})
+
+
+def load(entry: dict[str, Any], dtype: str) -> Any:
+    loading = {key: value for key, value in entry.items() if key in ("checkpoint", "kind", "processor")}
+    return adapter_for(fetch_model("benchmark", loading), choose_runtime("auto", dtype))
+
+
+def scenes(dataset: str, n: int) -> list[Row]:
+    settings = CONFIG["stimuli"][dataset]
+    table = design(dataset, settings).sample(n, random_state=0)
+    return [
+        row | {"image": {"bytes": data}}
+        for row, (_, data) in zip(table.to_dict("records"), draw(table, settings), strict=True)
+    ]
+
+
+def visit(visitor: Any, rows: list[Row], batch_size: int) -> list[Any]:
+    return [result for _, result in in_batches(rows, len(rows), batch_size, visitor.prepare, visitor.compute, "ours")]
+
+
+def inference(entry: dict[str, Any]) -> Iterator[Result]:
+    yield _inference(load(entry, "float32"), "inference", scenes("baseline", 4), 4)
+    yield _inference(load(entry, "bfloat16"), "inference-bfloat16", scenes("baseline", 8), 4)
+
+
+def _inference(model: Any, case: str, rows: list[Row], batch_size: int) -> Result:
+    questions = Questions(["closed", "open"], CONFIG["prompts"], [])
+    plain, visitor = PlainModel(model), visitor_for(model, questions, "layers", 5)
+
+    def four_passes() -> list[Any]:
+        answers = []
+        for start in range(0, len(rows), batch_size):
+            batch = rows[start : start + batch_size]
+            closed, asked_openly = ([questions.text(row, kind) for row in batch] for kind in questions.kinds)
+            pairs = zip(
+                plain.answer(images_of(batch), closed, 5), plain.answer(images_of(batch), asked_openly, 5), strict=True
+            )
+            answers += [raw for pair in pairs for raw in pair]
+            for every_layer in (True, False):
+                plain.states(images_of(batch), closed, every_layer)
+        return answers
+
+    plain.answer(images_of(rows[:1]), ["Warm up."], 2)
+    flops = _count_flops(model, lambda: visit(visitor, rows[:batch_size], batch_size)) * len(rows) / batch_size
+    theirs, baseline_s = timed(four_passes)
+    rate = _matrix_rate(model.runtime)
+    visits, ours_s = timed(lambda: visit(visitor, rows, batch_size))
+    rate = (rate + _matrix_rate(model.runtime)) / 2
+    ours = [raw for one in visits for _, raw in one.answers.values()]
+    note = f"{len(rows)} images; {100 * flops / ours_s / rate:.0f}% of the matrix rate of {rate / 1e9:.0f} GFLOP/s"
+    return Result(case, baseline_s, ours_s, share_equal(ours, theirs), note)
+
+
+def dual_encoder() -> Iterator[Result]:
+    model, rows = load(CONFIG["catalog"]["siglip-base"], "auto"), scenes("baseline", 64)
+    runtime, folder = model.runtime, model.record.folder()
+    plain = AutoModel.from_pretrained(folder, dtype=runtime.dtype, device_map=runtime.device)
+    processor = AutoProcessor.from_pretrained(folder)
+    questions = Questions(["closed"], CONFIG["prompts"]["captions"], [])
+
+    @torch.inference_mode()
+    def one(row: Row) -> str:
+        captions = questions.captions(row, "closed")
+        inputs = processor(
+            text=list(captions.values()), images=images_of([row]), padding="max_length", return_tensors="pt"
+        )
+        output = plain(**inputs.to(runtime.device, runtime.dtype))
+        return str(
+            list(captions)[
+                int(torch.cosine_similarity(output.image_embeds.float(), output.text_embeds.float()).argmax())
+            ]
+        )
+
+    one(rows[0])
+    model.look(model.prepare(images_of(rows[:1])))
+    theirs, baseline_s = timed(lambda: [one(row) for row in rows])
+    visits, ours_s = timed(lambda: visit(visitor_for(model, questions, "layers", 0), rows, 8))
+    agreement = share_equal([result.answers["closed"][1] for result in visits], theirs)
+    yield Result("dual-encoder", baseline_s, ours_s, agreement, f"{len(rows)} images in {runtime.dtype_name}")
+
+
+def quantifiers(entry: dict[str, Any]) -> Iterator[Result]:
+    model, rows = load(entry, "float32"), scenes("quantifier-scenes", 2)
+    settings = CONFIG["quantifiers"]
+    asker, plain = (
+        Asker(model, settings["prompts"], settings["rotations"], settings["max_new_tokens"]),
+        PlainModel(model),
+    )
+    gap = model.prompter.tokenizer.decode(model.prompter.lead)
+
+    def a_pass_each() -> list[float]:
+        scores = []
+        for asked in zip(*map(asker.questions, rows), strict=True):
+            texts = [question["question"] for question in asked]
+            if asked[0]["method"] != "logprob":
+                plain.answer(images_of(rows), texts, asker.max_new_tokens)
+                continue
+            for quantifier in STATEMENTS:
+                replies = [gap + asker.statement(quantifier, row["label"]) for row in rows]
+                scores.append(plain.log_probs(images_of(rows), texts, replies))
+        return [score for by_image in zip(*scores, strict=True) for score in by_image]
+
+    theirs, baseline_s = timed(a_pass_each)
+    answers, ours_s = timed(lambda: visit(asker, rows, len(rows)))
+    ours = [answer["logprob"] for by_image in answers for answer in by_image if "logprob" in answer]
+    gap_size = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+    yield Result("quantifiers", baseline_s, ours_s, gap_size, f"{len(rows)} images; largest gap in log-probability")
+
+
+def _count_flops(model: Any, work: Any) -> int:
+    """The linear layers' multiplications and additions, and the vision encoder's attention. Also warms up."""
+    total = 0
+    in_vision = {module for name, module in model.anatomy.vision.named_modules() if name.endswith("q_proj")}
+
+    def count(module: Any, _inputs: Any, output: torch.Tensor) -> None:
+        nonlocal total
+        total += 2 * output.numel() * (module.in_features + 2 * output.shape[-2] * (module in in_vision))
+
+    with ExitStack() as hooks:
+        for module in model.model.modules():
+            if isinstance(module, torch.nn.Linear):
+                hooks.enter_context(module.register_forward_hook(count))
+        work()
+    return total
+
+
+def _matrix_rate(runtime: Runtime) -> float:
+    side = 2048 if runtime.device.type == "cpu" else 8192
+    matrix = runtime.place(torch.randn(side, side))
+    times = sorted(timed(lambda: float(torch.nn.functional.linear(matrix, matrix)[0, 0]))[1] for _ in range(15))
+    return 2 * side**3 / times[len(times) // 2]

@@ -1,0 +1,141 @@
+"""The tiny study on SLURM, under conda, installed, and killed: each must end as a plain local run does."""
+
+import fcntl
+import os
+import random
+import re
+import shutil
+import signal
+import site
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.workflow.studies import ROOT, command, run, snakemake, tiny_study
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture(scope="module")
+def config(tiny):
+    return tiny_study(tiny)
+
+
+@pytest.fixture(scope="module")
+def same_as_local(config, tmp_path_factory):
+    """The local run is made once, by whichever worker first needs it."""
+    base = tmp_path_factory.getbasetemp()
+    local = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "local"
+
+    def compare(folder):
+        with local.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not local.exists():
+                snakemake(local, config)
+        names = [
+            path.relative_to(local)
+            for pattern in ("answers/*/*", "tables/*.csv", "probes/*/*.csv")
+            for path in local.glob(f"results/{pattern}")
+        ]
+        assert len(names) > 20
+        for name in names:
+            read = pd.read_csv if name.suffix == ".csv" else pd.read_parquet
+            pd.testing.assert_frame_equal(read(folder / name), read(local / name), obj=str(name))
+        assert (folder / "results/report.html").is_file()
+
+    return compare
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    if missing and not os.environ.get("CI"):
+        pytest.skip(f"{', '.join(missing)} not installed; see .ci/run")
+
+
+def new_environment(folder):
+    run([sys.executable, "-m", "venv", str(folder)])
+    return folder / "bin/python"
+
+
+def test_conda_from_a_driver_that_has_only_snakemake(config, tmp_path, same_as_local):
+    needs("conda")
+    driver = new_environment(tmp_path / "driver")
+    run([str(driver), "-m", "pip", "install", "--quiet", "--constraint", str(ROOT / "requirements.txt"), "snakemake"])
+    assert "numpy" in run([str(driver), "-c", "import numpy"], succeeds=False)
+    try:
+        snakemake(tmp_path / "run", config, "--sdm", "conda", python=driver)
+        same_as_local(tmp_path / "run")
+    finally:
+        shutil.rmtree(tmp_path / "run/.snakemake/conda", ignore_errors=True)  # Several gigabytes.
+
+
+def test_slurm_gives_a_gpu_to_model_rules_only(config, tmp_path, same_as_local):
+    needs("slurmctld", "slurmd", "munged", "ip")
+    private = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    # This cluster keeps no accounts, and its jobs take seconds.
+    quick = (
+        "--slurm-status-command squeue --slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2"
+    )
+    line = command(
+        tmp_path / "run", config, "--profile", str(ROOT / "profiles/slurm"), *quick.split(), "--retries", "0"
+    )
+    run([*private, "bash", str(Path(__file__).with_name("one_node.sh")), str(tmp_path / "node"), *line], timeout=900)
+
+    jobs = (tmp_path / "node/jobs").read_text().splitlines()
+    asked = {
+        (
+            re.search(r"Comment=rule_(\w+?)(_wildcards|\s)", job)[1],
+            "Partition=gpu" in job,
+            bool(re.search("TresPerJob=.*gpu", job)),
+        )
+        for job in jobs
+    }
+    gpu_rules = {"infer", "save_head", "record_anchors", "measure_side_effects"}
+    assert {(rule, True, True) for rule in gpu_rules} | {("probe_layers", False, False)} <= asked
+    assert all(partition == gpu == (rule in gpu_rules) for rule, partition, gpu in asked)
+    assert "fetch_model" not in {rule for rule, _, _ in asked}
+    same_as_local(tmp_path / "run")
+
+
+def test_a_run_killed_five_times_ends_as_an_undisturbed_one(config, tmp_path, same_as_local):
+    rng = random.Random(0)
+    for _ in range(5):
+        line = command(tmp_path, config, "--cores", "1")
+        with subprocess.Popen(
+            line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, start_new_session=True
+        ) as process:
+            finished = (text for text in process.stderr if text.startswith("Finished jobid"))
+            for _ in range(rng.randint(2, 4)):
+                next(finished)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(rng.uniform(0, 3))
+            os.killpg(process.pid, signal.SIGKILL)
+        assert process.returncode == -signal.SIGKILL
+        snakemake(tmp_path, config, "--unlock")
+    snakemake(tmp_path, config)
+    same_as_local(tmp_path)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installation_runs_in_an_empty_folder(source, config, tmp_path, same_as_local):
+    python = new_environment(tmp_path / "environment")
+    (packages,) = (tmp_path / "environment").glob("lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
+    reuse = ["--quiet", "--no-deps", "--no-build-isolation"]
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run([sys.executable, "-m", "pip", "wheel", *reuse, "--wheel-dir", str(tmp_path), str(ROOT)])
+        (package,) = map(str, tmp_path.glob("countlens-*.whl"))
+    run([str(python), "-m", "pip", "install", *reuse, "--ignore-installed", package])
+
+    command(tmp_path / "empty", config)
+    output = run(
+        [str(python.with_name("countlens")), "run", "--cores", "2", "--configfile", "study.yaml"],
+        cwd=tmp_path / "empty",
+    )
+    assert f"{packages}/countlens/_workflow/Snakefile" in output
+    same_as_local(tmp_path / "empty")

@@ -1,0 +1,63 @@
+"""What happens before any model runs."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from countlens.study.config import read_yaml
+from tests.workflow.studies import ROOT, photo_folder, planned, snakemake, tiny_study
+
+OFFLINE = {"HF_HUB_OFFLINE": "1"}
+
+
+def test_the_paper_config_plans_both_papers_offline(tmp_path):
+    jobs = planned(tmp_path, read_yaml(ROOT / "config/paper.yaml"), env=OFFLINE)
+    shards = Counter(job[1:3] for job in jobs if job[0] == "infer")
+    assert len({model for model, _ in shards}) == 7
+    assert (shards["qwen2-vl", "baseline"], shards["clip", "bpc"], shards["clip", "training"]) == (18, 4, 0)
+    asked = {job[1] for job in jobs if job[0] == "ask_quantifiers"}
+    assert asked == {"blip2", "instructblip", "llava-next", "llava-onevision", "molmo"}
+    assert len(jobs) < 3000
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_config_error_is_one_line(tmp_path):
+    output = snakemake(tmp_path, {"stimuli": {"baseline": {"colors": ["mauve"]}}}, succeeds=False)
+    assert output.splitlines()[-1].startswith(f"Error: {tmp_path}/study.yaml: stimuli.baseline: unknown colour 'mauve'")
+    assert len(output.splitlines()) <= 2
+    assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize(("change", "message"), [({"study": "other"}, "-d runs/other"), ({}, ".snakemake folder")])
+def test_results_are_not_overwritten_by_another_study_or_reused_blindly(tmp_path, change, message):
+    (tmp_path / "results/answers/m").mkdir(parents=True)
+    (tmp_path / "results/answers/m/baseline.parquet").touch()
+    (tmp_path / "results/study.json").write_text(json.dumps({"study": "quick"}))
+    assert message in snakemake(tmp_path, change, succeeds=False)
+
+
+def test_a_checkpoint_that_cannot_be_had_ends_in_one_message_and_spares_the_others(tiny, tmp_path):
+    config = tiny_study(tiny, ["clip"], datasets=["baseline"])
+    config["inference"]["shard_size"] = 100
+    config["models"] = ["clip", "mine"]
+    config["catalog"]["mine"] = {"checkpoint": "nobody/nothing"}
+    output = snakemake(tmp_path, config, "evaluate", "--keep-going", succeeds=False, env=OFFLINE)
+    assert output.count("'nobody/nothing' is no folder here and can't be had") == 1
+    assert "Traceback" not in output
+    assert (tmp_path / "results/answers/clip/baseline.parquet").is_file()
+
+
+def test_bad_photos_stop_the_run_before_any_model_is_touched(tiny, tmp_path):
+    entry = photo_folder(tmp_path / "orchard", [1, 2, 3])
+    (tmp_path / "orchard/photo é 1.png").write_text("<html>")
+    output = snakemake(tmp_path, tiny_study(tiny, photos={"orchard": entry}), cores=2, succeeds=False)
+    assert "photo é 1.png" in output
+    assert "Traceback" not in output
+    assert not (tmp_path / "results/models").exists()
+
+
+def test_the_local_gpu_profile_makes_model_jobs_claim_a_gpu(tmp_path):
+    output = snakemake(tmp_path, {}, "-n", "-p", "--profile", str(ROOT / "profiles/local-gpus"))
+    launched = [line for line in output.splitlines() if "--device" in line]
+    assert {"--device claim" in line for line in launched if "--method rows" not in line} == {True}

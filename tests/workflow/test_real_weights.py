@@ -1,0 +1,40 @@
+"""A few samples on the quick study's real models."""
+
+from countlens.datasets.images import decode_image
+from countlens.inference.conformance import check_model
+from countlens.models.fetch import fetch_model
+from countlens.models.load import adapter_for
+from countlens.models.runtime import choose_runtime
+from countlens.scoring.parsing import parse_count
+from countlens.stimuli.sprites import Objects, render
+from countlens.study.config import load_config
+from countlens.study.plan import Plan
+from countlens.study.settings import Settings
+
+SETTINGS = Settings(Plan(load_config({})))
+
+
+def real(name):
+    return adapter_for(fetch_model(name, SETTINGS.checkpoint(name)["entry"]), choose_runtime())
+
+
+def scene(shape, color, cells):
+    return decode_image(render([Objects(shape, color, 1.0, cells)], 3, 672))
+
+
+def test_smolvlm_counts_two_circles_after_a_space():
+    model = real("smolvlm-500m")
+    (context,) = model.read(model.prepare([scene("circle", "red", [3, 5])], [["How many circles? Answer briefly."]]))
+    (raw,) = model.generate(context, 5).texts
+    states, _ = model.follow(context, [model.prompter.lead])
+    assert context.mask.sum() < 100  # Image splitting is off.
+    assert parse_count(raw) == 2
+    assert model.prompter.tokenizer.decode(model.logits(states[0]).argmax(-1)) == " 2"
+
+
+def test_siglip_conforms_and_tells_shapes_apart():
+    captions = ["a red circle", "a blue square"]
+    model = real("siglip-base")
+    assert all(check.passed for check in check_model(model, SETTINGS.config["prompts"]["captions"]))
+    embeddings = model.look(model.prepare([scene("circle", "red", [4]), scene("square", "blue", [4])]))["Enc"][0]
+    assert [int(scores.argmax()) for scores in model.similarities(embeddings, [captions] * 2)] == [0, 1]
