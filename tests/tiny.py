@@ -74,10 +74,14 @@ def image_id(processor):
 
 
 def llava_interleave():
-    """Its template keeps the order of the content, so with `text_first` no prefix can be shared."""
+    """Its template keeps the order of the content, so with `text_first` no prefix can be shared.
+
+    It also writes a second line break before a reply, which is not the model's to say.
+    """
     processor = hf.LlavaProcessor(
         hf.SiglipImageProcessor(size=SQUARE), tokenizer(image_token="<image>"), patch_size=8,
-        vision_feature_select_strategy="full", chat_template=template("<image>"),
+        vision_feature_select_strategy="full",
+        chat_template=template("<image>", gap="{{ '\\n' }}").replace(":", ":{{ '\\n' }}"),
     )  # fmt: skip
     config = hf.LlavaConfig(
         vision_config={"model_type": "siglip_vision_model", **VISION}, text_config=text("qwen2", processor),

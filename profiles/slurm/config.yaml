@@ -29,6 +29,7 @@ set-resources:
 
 set-threads:
   read_photos: 1
+  read_out: 2
   infer: &threads 4 # SITE: CPUs for each GPU
   ask_quantifiers: *threads
   save_head: *threads

@@ -112,7 +112,7 @@ def test_a_dual_encoder_answers_as_its_own_forward_pass_does(load, dataset):
             padding=True,
             return_tensors="pt",
         )
-        assert int(row.raw) == sorted(COUNTS)[int(model.model(**inputs).logits_per_image.argmax())]
+        assert int(row.raw) == int(model.model(**inputs).logits_per_image.argmax())
 
 
 def test_running_out_of_memory_halves_the_batch(load, dataset):

@@ -65,8 +65,8 @@ def test_an_exported_head_survives_loading_and_tying(load, name, tmp_path):
 
     prompts = model.prepare(IMAGES[:1], [QUESTIONS[0][:1]])
     (context,) = model.read(prompts)
-    expected = model.generate(context, 4, lambda states: head.logits(states, model.head(states))).texts
-    generated = plain.generate(**prompts.inputs[0], max_new_tokens=4, do_sample=False, repetition_penalty=1.0)
+    expected, (states,) = model.generate(context, 4, lambda states: head.logits(states, model.head(states)))
+    generated = plain.generate(**prompts.inputs[0], max_new_tokens=len(states), do_sample=False, repetition_penalty=1.0)
     assert (
         model.prompter.tokenizer.batch_decode(generated[:, context.mask.shape[1] :], skip_special_tokens=True)
         == expected
@@ -103,3 +103,12 @@ def test_the_checks_notice_wrong_positions(load, monkeypatch):
         lambda context, *rest: extend(type(context)(**vars(context) | {"position": context.position + 3}), *rest),
     )
     assert "cached continuations equal a plain pass" in [check.name for check in failures(model)]
+
+
+def test_a_number_is_not_cut_short_by_the_token_limit(load):
+    model = load("qwen2-vl")
+    script = iter(model.prompter.tokenizer.encode("a123 b"))
+    (context,) = model.read(model.prepare(IMAGES[:1], [["How many?"]]))
+    assert (
+        model.generate(context, 2, lambda _: torch.eye(len(model.head.weight))[[next(script)]]).texts[0][:4] == "a123"
+    )

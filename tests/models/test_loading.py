@@ -28,7 +28,8 @@ def edited(tiny, name, folder, file, change):
 
 
 @pytest.mark.parametrize(
-    ("name", "lead"), [("smolvlm-500m", " "), ("qwen2-vl", ""), ("paligemma2", ""), ("blip2", " ")]
+    ("name", "lead"),
+    [("smolvlm-500m", " "), ("qwen2-vl", ""), ("paligemma2", ""), ("blip2", " "), ("llava-interleave", "")],
 )
 def test_the_answer_position_follows_the_template(load, name, lead):
     prompter = load(name).prompter

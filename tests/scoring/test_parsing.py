@@ -13,7 +13,8 @@ from countlens.scoring.parsing import parse_count, parse_option
         ("3.", 3), (" Three", 3), ("There are 3 blue", 3), ("twenty-one", 21), ("Twenty one.", 21), ("12", 12),
         ("sixteen", 16), ("eleven", 11), ("None", 0), ("No one.", 0), ("There are no cats", 0), ("3.0", 3), ("6, 4", 6),
         ("1,200", 1200), ("a hundred", 100), ("one of 4", 4), ("someone", None), ("often", None), ("", None),
-        ("No.", None), ("2.5", None), ("9" * 400, None), ("many", None),
+        ("No.", None), ("2.5", None), ("9" * 400, None), ("many", None), ("Two thousand", None),
+        ("2 dozen", None), ("There aren't any", 0),
     ],
 )  # fmt: skip
 def test_answers(raw, count):

@@ -24,6 +24,7 @@ def baseline(**keys):
         (baseline(counts=[1, 82]), "82 objects don't fit in the 81 cells"),
         (baseline(chains=82), "has 81 chains, not 82"),
         (baseline(objects=["white circle"]), "both have the white circle"),
+        ({"stimuli": {"training": {"objects": ["cyan triangle"]}}}, "stimuli.side-effects both have"),
         (baseline(objects=["red star"], shapes=["star"]), "not both"),
         ({"stimuli": {"scattered": {"counts": [30]}}}, "stimuli.scattered: 30 objects don't fit 3 cells apart"),
         ({"stimuli": {"distractors": {"types": ["small magenta circle"]}}}, "both target and distractor"),
@@ -85,3 +86,8 @@ def test_listing_files_survives_a_link_to_a_parent(tmp_path):
     (tmp_path / ".DS_Store").write_text("x")
     (tmp_path / "sub/up").symlink_to(tmp_path)
     assert [file[:2] for file in list_files(str(tmp_path))] == [("sub/a.png", 1)]
+
+
+def test_colours_alone_keep_the_baselines_shapes():
+    stimuli = load_config({"stimuli": {"recognition": {"colors": ["cyan"]}}})["stimuli"]
+    assert stimuli["recognition"]["objects"] == ["cyan square", "cyan circle", "cyan triangle", "cyan star"]

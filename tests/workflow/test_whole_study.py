@@ -161,7 +161,10 @@ def test_an_export_generates_the_studys_answers_without_countlens(study, tmp_pat
     ]
     printed = subprocess.check_output([sys.executable, Path(__file__).with_name("plain_transformers.py"), *files])
     predicted = pd.read_parquet(study.results / f"readouts/{MODEL}/orchard/baseline.parquet").query("method == 'rows'")
-    assert json.loads(printed) == dict(zip(predicted["id"], predicted["raw"], strict=True))
+    generated = predicted["id"].map(json.loads(printed))
+    assert len(generated) == 32
+    for ours, theirs in zip(predicted["raw"], generated, strict=True):
+        assert ours.startswith(theirs) if theirs[-1:].isdigit() else ours == theirs  # Ours finishes a number.
 
 
 def rerun(study, *changes):

@@ -34,7 +34,7 @@ onstart:
 
 
 onsuccess:
-    print(session.headlines(plan), file=sys.stderr)
+    print(session.headlines(plan, STARTED), file=sys.stderr)
 
 
 onerror:

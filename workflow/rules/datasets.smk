@@ -50,7 +50,7 @@ rule download_photos:
     conda:
         "../../envs/analysis.yaml"
     resources:
-        limits=stable(plan.config["downloads"]),
+        limits=stable(plan.config["downloads"] | {"max_loss": plan.config["bpc"]["max_loss"]}),
     params:
         settings=lambda w: stable(settings.photos(w.dataset)),
         code=fingerprint("download_photos"),

@@ -129,6 +129,7 @@ rule read_out:
         "../../envs/models.yaml"
     resources:
         mem_mb=SHARD_RESOURCES["mem_mb"],
+        runtime=lambda w, attempt: attempt * (20 + plan.size(w.test) // 200),
     params:
         code=fingerprint("read_out"),
     script:

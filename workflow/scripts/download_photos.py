@@ -11,7 +11,7 @@ from countlens.jobs import launch
 def main(settings: Any, limits: Any, output: Path) -> None:
     cache = Path("results/downloads", output.stem)
     if output.stem == "bpc":
-        recipe = (settings[key] for key in ("source", "manifest", "seed", "max_loss"))
-        build_bpc(output, cache, *recipe, Limits(**limits))
+        max_loss = limits.pop("max_loss")
+        build_bpc(output, cache, settings["source"], settings["manifest"], settings["seed"], max_loss, Limits(**limits))
     else:
         build_countbenchqa(output, cache, settings["source"])

@@ -119,7 +119,8 @@ def _against_library(
             **asked_openly, max_new_tokens=_NEW_TOKENS, do_sample=False, repetition_penalty=1.0
         )
         reply = prompter.tokenizer.decode(tokens[0, asked_openly["input_ids"].shape[1] :], skip_special_tokens=True)
-        greedy += [(visit.answers["open"][1], reply)]
+        ours = visit.answers["open"][1]
+        greedy += [(ours[: len(reply)] if reply[-1:].isdigit() else ours, reply)]  # Ours finishes a number.
         statement = prompter.reply_tokens(_STATEMENT)
         logits = _forward(model, asked_openly, statement)[1][-len(statement) - 1 : -1]
         continuations += [

@@ -33,7 +33,9 @@ class Questions:
         """Photographs get a closed question only if they all bring options that are meant to be shown."""
         shown = "options" in samples and samples["options"].notna().all() and "captions" not in samples
         kinds = [kind for kind in kinds if kind != "closed" or shown or "open" not in kinds]
-        return cls(kinds, wording, sorted(map(int, samples["count"].unique())))
+        counts = set(map(int, samples["count"].unique()))
+        # For a dual encoder on photographs. The counts that occur would be too few, and give the answer away.
+        return cls(kinds, wording, sorted(counts.union(range(1, min(max(*counts, 9), 100) + 1))))
 
     def truth(self, row: Row, kind: str) -> Any:
         return row[_factor(kind)]

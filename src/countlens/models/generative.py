@@ -24,6 +24,8 @@ from countlens.models.runtime import Runtime
 
 Head = Callable[[Tensor], Tensor]
 
+_EXTRA_DIGITS = 6
+
 
 @dataclass(frozen=True)
 class Context:
@@ -94,7 +96,10 @@ class GenerativeModel:
 
     @torch.inference_mode()
     def generate(self, context: Context, max_new_tokens: int, head: Head | None = None) -> Generation:
-        """Greedy decoding, with the model's own head unless another is given."""
+        """Greedy decoding, with the model's own head unless another is given.
+
+        A row whose last token is a digit goes on past the limit: "12" cut short would read as 1.
+        """
         context = _fork(context)
         running = torch.ones_like(context.mask[:, :1], dtype=torch.bool)
         steps = []
@@ -102,7 +107,9 @@ class GenerativeModel:
             token = self.logits(context.state, head).argmax(-1, keepdim=True).to(running.device)
             steps.append((token, running, context.state[:, None]))
             running = running & ~torch.isin(token, self._stops.to(token.device))
-            if len(steps) == max_new_tokens or not running.any():
+            if len(steps) >= max_new_tokens:
+                running = running & torch.isin(token, token.new_tensor(self.prompter.digit_tokens))
+            if len(steps) == max_new_tokens + _EXTRA_DIGITS or not running.any():
                 break
             context, _, _ = self._extend(context, token, torch.ones_like(running))
         tokens, live, states = (torch.cat(parts, 1).cpu() for parts in zip(*steps, strict=True))

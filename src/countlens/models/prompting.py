@@ -103,7 +103,9 @@ class Prompter:
         answer = {"role": "assistant", "content": [{"type": "text", "text": "7777"}]}
         before, _, after = self.processor.apply_chat_template([*self._turn(question, True), answer]).partition("7777")
         prompt = self.render(question)
-        return before.removeprefix(prompt) if before.startswith(prompt) else "", after
+        gap = before.removeprefix(prompt) if before.startswith(prompt) else ""
+        # Some templates put a line break before every text. A model doesn't repeat the one that ends its prompt.
+        return "" if prompt[-1].isspace() and gap.isspace() else gap, after
 
     def _encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False))

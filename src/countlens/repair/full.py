@@ -20,8 +20,11 @@ def train_full(
     seed: int,
     device: torch.device,
 ) -> Fit:
-    """Like the paper, train on the answer position alone, unless some count takes several tokens."""
-    if not train.multi_token:
+    """Like the paper, train on the answer position alone, where a reply is one token.
+
+    A model that says something first, or a count of several tokens, needs its other positions held in place.
+    """
+    if not train.multi_token and train.step.min() == 0:
         train, validation = train.at_answer(), validation.at_answer()
     fits = (_fit(head, train, validation, settings, rate, seed, device) for rate in settings["learning_rates"])
     return max(fits, key=lambda fit: fit.validation_accuracy)
@@ -36,8 +39,10 @@ def _fit(
     seed: int,
     device: torch.device,
 ) -> Fit:
-    weight = head.weight.to(device, copy=True).requires_grad_()
-    bias = head.bias.to(device)
+    # In float16, Adam's epsilon rounds to zero.
+    dtype = torch.float32 if head.weight.dtype == torch.float16 else head.weight.dtype
+    weight = head.weight.to(device, dtype, copy=True).requires_grad_()
+    bias = head.bias.to(weight)
     states, check_states = (examples.state.to(weight) for examples in (train, validation))
     targets, check_targets = (e.token.where(e.token != END, head.stamp["end_token"]) for e in (train, validation))
     optimizer = torch.optim.AdamW([weight], lr=rate, weight_decay=0.01)

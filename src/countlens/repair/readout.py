@@ -1,6 +1,7 @@
 """What the original head, the trained ones and two cheap baselines answer on a test set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -57,6 +58,7 @@ def read_out(
     learned, train_samples, _ = Examples.read(*train)
     seen, offsets = _fit_bias(head, learned.of(train_samples["split"] == "train").at_answer())
     valid = _valid_tokens(head, examples, samples[chosen])
+    heads = [replace(one, rows=one.rows.float()) for one in heads]
     tokens: dict[tuple[str, int], list[Tensor]] = {}
     for states, logits in head.chunks(examples.state):
         logits = logits.to(head.weight.dtype)  # The model's rounding decides its ties.

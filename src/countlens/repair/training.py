@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import torch
 
+from countlens.errors import InputError
 from countlens.files import require_same
 from countlens.repair.examples import Examples
 from countlens.repair.full import train_full
@@ -45,6 +46,11 @@ def train_head(
             require_same({original: head.stamp, anchors: anchors_stamp}, "revision")
             held = Anchors(**tensors)
         fit = train_rows(head, train, validation, held, settings, seed)
+    rows = fit.rows.to(head.weight.dtype)
+    if not rows.isfinite().all():
+        raise InputError(
+            f"Training on {dataset.stem} diverged at the rate {fit.learning_rate:g}. Lower `learning_rates`."
+        )
     stamp |= {
         "learning_rate": fit.learning_rate,
         "epoch": fit.epoch,
@@ -52,7 +58,7 @@ def train_head(
         "counts": sorted(map(int, samples.loc[samples["split"] == "train", "count"].unique())),
         "multi_token": train.multi_token,
     }
-    return TrainedHead(fit.tokens, fit.rows.to(head.weight.dtype), head.bias[fit.tokens], stamp)
+    return TrainedHead(fit.tokens, rows, head.bias[fit.tokens], stamp)
 
 
 def too_small(samples: pd.DataFrame) -> str | None:

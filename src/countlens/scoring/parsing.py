@@ -15,7 +15,8 @@ _WORDS = re.compile(
     rf"\b(?:(?:{_BELOW_100}[- ])?hundred\b(?:(?: and)?[- ]{_BELOW_100})?|{_BELOW_100}|no[- ]one\b|none\b)"
 )
 _DIGITS = re.compile(r"(?P<whole>[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?P<fraction>\.\d+)?")
-_NOTHING = re.compile(r"\bthere (?:are|is) no\b")
+_NOTHING = re.compile(r"\bthere (?:are|is) no\b|(?:n't|\bnot)(?: see)? any\b")
+_MULTIPLIED = re.compile(r"[- ](?:dozen|thousand|million)")
 _LARGEST = 10**9
 
 
@@ -24,8 +25,11 @@ def parse_count(raw: str) -> int | None:
     text = raw.lower()
     if digits := _DIGITS.search(text):
         value = float(digits[0].replace(",", ""))
-        return int(value) if value.is_integer() and value <= _LARGEST else None
+        whole = value.is_integer() and value <= _LARGEST
+        return int(value) if whole and not _MULTIPLIED.match(text, digits.end()) else None
     if words := _WORDS.search(text):
+        if _MULTIPLIED.match(text, words.end()):
+            return None
         if words[0].startswith("no"):
             return 0
         total = 0

@@ -58,12 +58,13 @@ def check_config(config: Mapping[str, Any]) -> None:
         except InputError as error:
             raise InputError(f"stimuli.{name}: {error}") from None
     stimuli = config["stimuli"]
-    shared = set(stimuli["training"]["objects"]) & set(stimuli["baseline"]["objects"])
-    if shared and "training" in config["datasets"]:
-        raise InputError(
-            f"stimuli.training and stimuli.baseline both have the {min(shared)}, so the repair would be tested on "
-            "what it was trained on. Remove it from one of them."
-        )
+    for name in scenes_in_use(config) if "training" in config["datasets"] else []:
+        shared = set(stimuli["training"]["objects"]) & set(stimuli[name]["objects"])
+        if shared and name not in ("training", "recognition", "quantifier-scenes"):
+            raise InputError(
+                f"stimuli.training and stimuli.{name} both have the {min(shared)}, so the repair would be tested on "
+                "what it was trained on. Remove it from one of them."
+            )
 
 
 def _require_known(place: str, names: Iterable[str], known: Collection[str], what: str) -> None:

@@ -46,8 +46,8 @@ def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> 
     config: Config = _tidy(_merge(defaults, user))
     try:
         _check_schema(config, read_yaml(root / "workflow/schemas/config.schema.yaml"))
-        for name, settings in config["stimuli"].items():
-            _resolve_objects(name, settings, (user.get("stimuli") or {}).get(name) or {})
+        for name in sorted(config["stimuli"], key=lambda name: name != "baseline"):
+            _resolve_objects(name, config["stimuli"], (user.get("stimuli") or {}).get(name) or {})
         _inherit(config["stimuli"])
         check_config(config)
     except InputError as error:
@@ -98,13 +98,15 @@ def _check_schema(config: Config, schema: Config) -> None:
     raise InputError(f"{place}: {error.message}. {rule.get('description', '')}".strip())
 
 
-def _resolve_objects(name: str, settings: Config, own: Mapping[str, Any]) -> None:
+def _resolve_objects(name: str, stimuli: Config, own: Mapping[str, Any]) -> None:
     """Turn `shapes` and `colors` into `objects`. Whichever form the user wrote wins over the defaults' form."""
     if "objects" in own and own.keys() & {"shapes", "colors"}:
         raise InputError(f"stimuli.{name}: give either `objects`, or `shapes` and `colors`, not both.")
+    settings = stimuli[name]
     shapes, colors = settings.pop("shapes", None), settings.pop("colors", None)
     if "objects" not in own and (shapes or colors):
-        default_colors, default_shapes = zip(*(o.split() for o in settings.get("objects", ["red circle"])), strict=True)
+        defaults = settings.get("objects") or stimuli["baseline"].get("objects", ["red circle"])
+        default_colors, default_shapes = zip(*map(str.split, defaults), strict=True)
         pairs = product(shapes or dict.fromkeys(default_shapes), colors or dict.fromkeys(default_colors))
         settings["objects"] = [f"{color} {shape}" for shape, color in pairs]
 

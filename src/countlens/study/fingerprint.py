@@ -64,12 +64,13 @@ def _shape(node: Any) -> Any:
 def list_files(path: str | None) -> list[tuple[str, int, int]]:
     """Name, size and time of a file or of all files in a folder. Hidden ones don't count, and an address has none."""
     root = Path(path or os.devnull).expanduser()
+    written = {Path(name).resolve() for name in ("results", "logs", "exports")}
     files = [root] if root.is_file() else []
     for folder, subfolders, names in os.walk(root, followlinks=True):
         here = Path(folder).resolve()
-        subfolders[:] = [
-            s for s in subfolders if not s.startswith(".") and not here.is_relative_to((here / s).resolve())
-        ]
+        targets = {name: (here / name).resolve() for name in subfolders if not name.startswith(".")}
+        # Neither a link back to a parent, nor what the run itself writes.
+        subfolders[:] = [name for name, to in targets.items() if not here.is_relative_to(to) and to not in written]
         files += [Path(folder, name) for name in names if not name.startswith(".")]
     return sorted(
         (str(file.relative_to(root)), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()

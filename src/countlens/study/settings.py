@@ -35,7 +35,7 @@ class Settings:
         if dataset in self.config["photos"]:
             entry = self.config["photos"][dataset]
             return {"seed": 0, **entry, "files": files_hash(entry["path"])}
-        entry = self.config[dataset]
+        entry = {key: value for key, value in self.config[dataset].items() if key != "max_loss"}
         return {**entry, "files": files_hash(entry["source"], entry.get("manifest"))}
 
     def adapter(self, model: str) -> str:
