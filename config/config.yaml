@@ -20,9 +20,10 @@ stimuli:
     seed: 43
   distractors:
     objects: [magenta circle]
-    counts: [4]
+    counts: [3, 6]
+    chains: 3
     types: [small red star, large red star, large red circle, large magenta star]
-    numbers: [1, 5, 9]
+    numbers: [1, 9]
     placements: 1
   clustered: &arranged
     objects: [magenta circle]

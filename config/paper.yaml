@@ -16,6 +16,8 @@ stimuli:
     chains: 81
   distractors:
     counts: [1, 2, 3, 4, 5, 6, 7, 8, 9]
+    chains: 81
+    numbers: [1, 5, 9]
     placements: 3
   clustered: &arranged
     shapes: [square, circle, triangle, star]

@@ -31,7 +31,9 @@ def diagnose(
         if len(runs):
             run = runs.sort_values("dataset", key=lambda names: names != "baseline", kind="stable").iloc[0]
             probe = next((p["best"] for p in probes if (p["model"], p["dataset"]) == (model, run["dataset"])), None)
-            sentences = [*_decoding(run, probe), *_repair(run, tables.get("repair"))]
+            others = runs[(runs["dataset"] == run["dataset"]) & (runs["prompt"] != run["prompt"])]
+            aside = "".join(f" (and {row.accuracy:.0f}% of {row.prompt} ones)" for row in others.itertuples())
+            sentences = [*_decoding(run, aside, probe), *_repair(run, tables.get("repair"))]
             rows.append((model, run["dataset"], " ".join(sentences)))
     return pd.DataFrame(rows, columns=["model", "dataset", "diagnosis"])
 
@@ -40,10 +42,10 @@ def _span(low: float, high: float) -> str:
     return "no interval" if math.isnan(low) else f"95% interval {low:.0f} to {high:.0f}"
 
 
-def _decoding(run: pd.Series, best: Mapping[str, Any] | None) -> Iterator[str]:
+def _decoding(run: pd.Series, aside: str, best: Mapping[str, Any] | None) -> Iterator[str]:
     answers = f"{run['accuracy']:.0f}% of its {run['prompt']} questions on {run['dataset']} correctly"
     if best is None:
-        yield f"The model answers {answers} ({_span(run['ci_low'], run['ci_high'])})."
+        yield f"The model answers {answers} ({_span(run['ci_low'], run['ci_high'])}){aside}."
         yield "No probe ran there, so nothing can be said of where the count is decodable."
         return
     place = _PLACES[best["representation"]] + (f" in layer {best['layer']}" if best["layer"] else "")
@@ -53,9 +55,7 @@ def _decoding(run: pd.Series, best: Mapping[str, Any] | None) -> Iterator[str]:
     )
     lead = best["lead"]
     if best["groups"] < MIN_GROUPS:
-        verdict = (
-            f"with {best['groups']} independent groups of images, the data are too few to say whether the two differ"
-        )
+        verdict = f"with {best['groups']} independent groups of images, the data are too few to say whether the probe does better"
     elif lead["ci_low"] > 0:
         verdict = (
             f"so more can be decoded than it says ({lead['value']:.0f} points, "
@@ -64,8 +64,8 @@ def _decoding(run: pd.Series, best: Mapping[str, Any] | None) -> Iterator[str]:
     elif lead["ci_high"] < 0:
         verdict = "that is more than a linear probe decodes from these data"
     else:
-        verdict = "the data are too few to say whether the two differ"
-    yield f"The model itself answers {best['answers']:.0f}% correctly; {verdict}."
+        verdict = "the data are too few to say whether the probe does better"
+    yield f"The model itself answers {best['answers']:.0f}% of {run['prompt']} questions correctly{aside}; {verdict}."
 
 
 def _repair(run: pd.Series, repair: pd.DataFrame | None) -> Iterator[str]:

@@ -65,7 +65,7 @@ def accuracy(correct: ArrayLike, groups: ArrayLike) -> Estimate:
     size = min(sizes.sum(), z**2 * rate * (1 - rate) / half**2) if half > 1e-12 else sizes.sum()
     centre = (rate + z**2 / (2 * size)) / (1 + z**2 / size)
     spread = z * np.sqrt(rate * (1 - rate) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
-    return Estimate(100 * rate, 100 * max(centre - spread, 0.0), 100 * min(centre + spread, 1.0))
+    return Estimate(100 * rate, *(100 * np.clip([centre - spread, centre + spread], 0, 1)).round(10))
 
 
 def difference(
@@ -78,7 +78,7 @@ def difference(
     """
     a, b = _totals(first, first_groups).align(_totals(second, second_groups), fill_value=0)
     shares = (a["sum"] / a["count"].sum() - b["sum"] / b["count"].sum()).to_numpy()
-    value = float(shares.sum())
+    value = round(float(shares.sum()), 12) + 0.0  # Equal accuracies differ by 0, not by 1e-17.
     if len(a) < 2:
         return Difference(100 * value, np.nan, np.nan, np.nan)
     first_draws, second_draws = (_resampled_rates(t["sum"].to_numpy(), t["count"].to_numpy()) for t in (a, b))

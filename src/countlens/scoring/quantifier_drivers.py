@@ -78,6 +78,9 @@ def curve_rows(long: pd.DataFrame, score: str) -> Iterator[Row]:
                 estimate = accuracy(part["value"] / 100, part["group"])
             else:
                 estimate = mean_interval(part["value"], part["group"])
+                if score == "rating" or score.endswith("_normalised"):
+                    mean, low, high = np.clip(estimate, 0, 100)
+                    estimate = (mean, low, high)
             yield {
                 "quantifier": quantifier,
                 "count": part["count"].mean(),
