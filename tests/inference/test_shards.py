@@ -78,6 +78,13 @@ def test_a_caption_never_reaches_a_generative_model():
     ]
 
 
+def test_a_dual_encoder_gets_a_photos_own_captions_or_a_wide_range_of_counts():
+    questions = Questions.of(pd.DataFrame({"count": [0, 12]}), ["closed"], PROMPTS["captions"])
+    assert list(questions.captions({"label": "cats"}, "closed")) == list(range(13))
+    own = {"options": [2, 3], "captions": ["two cats", "three cats"]}
+    assert questions.captions(own, "closed") == {2: "two cats", 3: "three cats"}
+
+
 def test_batches_and_shards_change_nothing(load, dataset):
     model = load("llava-next")
     (single, stamp), ids, arrays, along = infer(model, dataset, "single", batch_size=1)

@@ -4,6 +4,7 @@ import fcntl
 import os
 import random
 import re
+import shlex
 import shutil
 import signal
 import site
@@ -139,3 +140,13 @@ def test_an_installation_runs_in_an_empty_folder(source, config, tmp_path, same_
     )
     assert f"{packages}/countlens/_workflow/Snakefile" in output
     same_as_local(tmp_path / "empty")
+
+
+def test_a_full_disk_is_named_and_leaves_no_file(config, tmp_path):
+    needs("unshare")
+    (small := tmp_path / "results/datasets").mkdir(parents=True)
+    line = shlex.join(command(tmp_path, config, "results/datasets/baseline.parquet", "--cores", "1"))
+    script = f'mount -t tmpfs -o size=4k tmpfs "$0" && ! {line} && echo "left: $(ls -A "$0")."'
+    output = run(["unshare", "--mount", "bash", "-c", script, str(small)])
+    assert "the disk is full" in output
+    assert "left: ." in output

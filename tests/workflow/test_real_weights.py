@@ -1,5 +1,7 @@
 """A few samples on the quick study's real models."""
 
+from unittest.mock import patch
+
 from countlens.datasets.images import decode_image
 from countlens.inference.conformance import check_model
 from countlens.models.fetch import fetch_model
@@ -15,7 +17,10 @@ SETTINGS = Settings(Plan(load_config({})))
 
 
 def real(name):
-    return adapter_for(fetch_model(name, SETTINGS.checkpoint(name)["entry"]), choose_runtime())
+    """Once fetched, a model loads with no network."""
+    record = fetch_model(name, SETTINGS.checkpoint(name)["entry"])
+    with patch("socket.socket.connect", side_effect=SystemExit("the network was used")):
+        return adapter_for(record, choose_runtime())
 
 
 def scene(shape, color, cells):
