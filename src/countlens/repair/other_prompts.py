@@ -8,6 +8,9 @@ from itertools import cycle, islice, product
 
 ANCHOR_IMAGE = [
     "Describe the picture.",
+    # Models volunteer a count in reply to these.
+    "Sum up the scene in one sentence.",
+    "What is shown here?",
     "Which colour do you see? Answer briefly.",
     "Name the kind of object shown. Choose from [star, circle, animal, square, person].",
 ]
