@@ -1,0 +1,10 @@
+"""The benchmarks' baselines, on a tiny model: they are a second route to the same numbers."""
+
+from benchmarks import models
+
+
+def test_the_papers_procedure_gives_our_answers_and_log_probabilities(tiny):
+    entry = tiny("smolvlm-500m") | {"processor": {"do_image_splitting": False}}
+    (quantifiers,) = models.quantifiers(entry)
+    assert quantifiers.agreement < 1e-4
+    assert next(models.inference(entry)).agreement == 100
