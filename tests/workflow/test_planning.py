@@ -22,6 +22,15 @@ def test_the_paper_config_plans_both_papers_offline(tmp_path):
     assert not (tmp_path / "results").exists()
 
 
+def test_the_datasets_target_needs_no_download_and_gives_the_same_bytes_twice(tmp_path):
+    jobs = planned(tmp_path, read_yaml(ROOT / "config/paper.yaml"), "datasets")
+    assert {job[0] for job in jobs} == {"draw_scenes", "contact_sheet", "draw_settings", "datasets"}
+    file = "results/datasets/distractors.parquet"
+    for folder in "ab":
+        snakemake(tmp_path / folder, {}, file)
+    assert (tmp_path / "a" / file).read_bytes() == (tmp_path / "b" / file).read_bytes()
+
+
 def test_a_config_error_is_one_line(tmp_path):
     output = snakemake(tmp_path, {"stimuli": {"baseline": {"colors": ["mauve"]}}}, succeeds=False)
     assert output.splitlines()[-1].startswith(f"Error: {tmp_path}/study.yaml: stimuli.baseline: unknown colour 'mauve'")

@@ -88,6 +88,7 @@ rule write_report:
         results=[*rules.diagnose.output, *(path for name in TARGETS if name != "fetch" for path in TARGETS[name])],
         answers=[*rules.counting_tables.input.answers, *rules.quantifier_tables.input.answers],
         datasets=rules.diagnose.input.datasets,
+        sheets=outputs.contact_sheets(plan.all_datasets),
         template=ROOT / "src/countlens/report/page.html.j2",
     output:
         "results/report.html",

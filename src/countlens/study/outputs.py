@@ -1,6 +1,7 @@
 """The tables and figures that a study ends in."""
 
-from countlens.study.plan import Plan
+from countlens.study.plan import SAMPLE, Plan
+from countlens.study.settings import SEGMENTER
 
 # Those marked True are the counting paper's own, and are also written as LaTeX.
 COUNTING_TABLES = {
@@ -49,6 +50,10 @@ def table_files(tables: dict[str, bool]) -> list[str]:
 
 def figure_files(names: list[str]) -> list[str]:
     return [f"results/figures/{name}.{suffix}" for name in names for suffix in ("png", "pdf")]
+
+
+def contact_sheets(datasets: list[str]) -> list[str]:
+    return [f"results/figures/datasets/{name}.png" for name in datasets]
 
 
 def counting_figures(plan: Plan) -> list[str]:
@@ -102,13 +107,14 @@ def targets(plan: Plan) -> dict[str, list[str]]:
     """The files behind each named target."""
     humans = ["results/tables/quantifier_humans.csv"] * plan.uses_ratings
     quantifiers = table_files(QUANTIFIER_TABLES) + figure_files(quantifier_figures(plan))
-    needs_segmenter = any(name.endswith("-sample") for name in plan.quantifier_datasets)
+    needs_segmenter = any(name.endswith(SAMPLE) for name in plan.quantifier_datasets)
+    at_hand = [name for name in plan.all_datasets if name not in plan.downloaded_datasets and not name.endswith(SAMPLE)]
     return {
-        "fetch": [f"results/models/{model}.json" for model in plan.all_models + ["+segmenter"] * needs_segmenter]
+        "fetch": [f"results/models/{model}.json" for model in plan.all_models + [SEGMENTER] * needs_segmenter]
         + [f"results/datasets/{name}.parquet" for name in plan.downloaded_datasets]
         + ["results/quantifiers/ratings.parquet"] * plan.uses_ratings,
-        "datasets": [f"results/figures/datasets/{name}.png" for name in plan.all_datasets]
-        + figure_files(["settings"] if plan.example_settings else []),
+        # Only what needs no download: the others come with `fetch`.
+        "datasets": contact_sheets(at_hand) + figure_files(["settings"] if plan.example_settings else []),
         "evaluate": table_files(COUNTING_TABLES) + figure_files(counting_figures(plan)) if plan.evaluated else [],
         "probe": ["results/tables/published_probes.csv", *figure_files(layer_figures(plan))] if plan.probed else [],
         "repair": table_files(REPAIR_TABLES) + figure_files(repair_figures(plan)) if plan.tested else [],
