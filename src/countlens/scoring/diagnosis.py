@@ -55,7 +55,7 @@ def _decoding(run: pd.Series, aside: str, best: Mapping[str, Any] | None) -> Ite
     )
     lead = best["lead"]
     if best["groups"] < MIN_GROUPS:
-        verdict = f"with {best['groups']} independent groups of images, the data are too few to say whether the probe does better"
+        verdict = f"{best['groups']} independent groups of images are too few to say whether the probe does better"
     elif lead["ci_low"] > 0:
         verdict = (
             f"so more can be decoded than it says ({lead['value']:.0f} points, "
