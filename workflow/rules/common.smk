@@ -6,17 +6,17 @@ ROOT = Path(workflow.basedir)
 SCRIPTS = ROOT / "workflow/scripts"
 sys.path.insert(0, str(ROOT / "src"))
 
-from countlens.study import outputs, session
+from countlens.study import lifecycle, outputs
 from countlens.study.fingerprint import code_hash, stable
 from countlens.study.plan import RANDOM
 from countlens.study.settings import SEGMENTER, Settings
 
-plan = session.open_study(config, workflow.configfiles)
+plan = lifecycle.open_study(config, workflow.configfiles)
 settings = Settings(plan)
 TARGETS = outputs.targets(plan)
 STARTED = time.time()
 
-shell.prefix(session.prepare_jobs(ROOT))
+shell.prefix(lifecycle.prepare_jobs(ROOT))
 
 
 wildcard_constraints:
@@ -30,15 +30,15 @@ wildcard_constraints:
 
 
 onstart:
-    session.record_study(plan.config)
+    lifecycle.record_study(plan.config)
 
 
 onsuccess:
-    print(session.headlines(plan, STARTED), file=sys.stderr)
+    print(lifecycle.headlines(plan, STARTED), file=sys.stderr)
 
 
 onerror:
-    print(session.failures(STARTED), file=sys.stderr)
+    print(lifecycle.failures(STARTED), file=sys.stderr)
 
 
 def fingerprint(script, *modules):
