@@ -50,6 +50,19 @@ def test_continuations_match_a_plain_pass_to_1e_4_with_the_image_encoded_once(lo
 
 
 @pytest.mark.parametrize("name", GENERATIVE)
+def test_questions_read_side_by_side_answer_as_they_do_alone(load, name):
+    model = load(name)
+    alike = [[f"Are there {word} {label}?" for label in ("stars", "red stars", "a")] for word in ("few", "a lot of")]
+    questions = [QUESTIONS[0], *alike, *QUESTIONS]
+    together = [model.generate(c, 3) for c in model.read(model.prepare(IMAGES, questions), groups=[1, 2, 2])]
+    alone = [model.generate(next(model.read(model.prepare(IMAGES, [texts]))), 3) for texts in questions]
+    assert [text for one in together for text in one.texts] == [text for one in alone for text in one.texts]
+    torch.testing.assert_close(
+        *([states for one in replies for states in one.states] for replies in (together, alone)), atol=1e-4, rtol=0
+    )
+
+
+@pytest.mark.parametrize("name", GENERATIVE)
 def test_an_exported_head_survives_loading_and_tying(load, name, tmp_path):
     model = load(name)
     tokens = torch.tensor(model.prompter.digit_tokens)

@@ -12,7 +12,7 @@ from countlens.datasets.file import Row
 from countlens.datasets.images import decode_image, image_size
 from countlens.errors import InputError
 from countlens.jobs import progress
-from countlens.models.runtime import memory_errors
+from countlens.models.runtime import leave_cores_to_the_model, memory_errors
 
 Prepared = TypeVar("Prepared")
 Result = TypeVar("Result")
@@ -74,7 +74,7 @@ def in_batches(
             batch, prepared = current
             yield from zip(batch, run(batch, prepared.result()), strict=True)
 
-    with ThreadPoolExecutor(1) as background:
+    with ThreadPoolExecutor(1, initializer=leave_cores_to_the_model) as background:
         yield from progress(results(), description, total)
 
 

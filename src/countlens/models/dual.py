@@ -23,6 +23,7 @@ _CAPTIONS_KEPT = 20_000
 class DualEncoder(ABC):
     """Subclasses say how their library loads a model and runs its two towers."""
 
+    model: Any
     vision: nn.Module
     text: nn.Module
 
@@ -32,6 +33,8 @@ class DualEncoder(ABC):
         self.layers = max((m for m in self.vision.modules() if isinstance(m, nn.ModuleList)), key=len)
         if random_encoder:
             randomise(self.vision)
+        # Nothing is trained. But with frozen weights, nn.MultiheadAttention multiplies token by token.
+        self.model.requires_grad_()
         tune_for_cpu(self.vision, [self.text], runtime)
         self._captions: dict[str, Tensor] = {}
 
@@ -118,7 +121,7 @@ class OpenClipEncoder(DualEncoder):
             )
         name = self.record.architecture or f"local-dir:{folder}"
         self.model, _, self.transform = open_clip.create_model_and_transforms(name, pretrained=str(weights[0]))
-        self.model.eval().requires_grad_(False).to(self.runtime.device, self.runtime.dtype)
+        self.model.eval().to(self.runtime.device, self.runtime.dtype)
         self.tokenizer = open_clip.get_tokenizer(name)
         self.vision, self.text = (self.model.visual, getattr(self.model, "text", None) or self.model.transformer)
 

@@ -7,6 +7,7 @@ tokens is honoured. What follows is plain text, and goes through the bare decode
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
@@ -18,7 +19,7 @@ from countlens.errors import InputError
 from countlens.models.anatomy import Anatomy, masked_sum
 from countlens.models.cpu import tune_for_cpu
 from countlens.models.pretrained import load_processor, load_weights, randomise
-from countlens.models.prompting import Inputs, Prompter, Prompts
+from countlens.models.prompting import Inputs, Prompter, Prompts, common_length
 from countlens.models.record import ModelRecord
 from countlens.models.runtime import Runtime
 
@@ -70,8 +71,12 @@ class GenerativeModel:
         return self.prompter.prepare(images, questions, self._share)
 
     @torch.inference_mode()
-    def read(self, prompts: Prompts, pool: bool = False) -> Iterator[Context]:
-        """A context for each question, with the images encoded once. `pool` applies to the first question."""
+    def read(self, prompts: Prompts, pool: bool = False, groups: Sequence[int] | None = None) -> Iterator[Context]:
+        """A context for each question, with the images encoded once. `pool` applies to the first question.
+
+        `groups` cuts the questions into runs of so many. A run may come as one context, with the rows of its
+        first question, then those of its second, and so on.
+        """
         if prompts.endings is None:
             with self.anatomy.vision_memo() as rewind:
                 for index, inputs in enumerate(prompts.inputs):
@@ -79,8 +84,12 @@ class GenerativeModel:
                     yield _to_means(self._prefill(inputs, pool and index == 0))
             return
         shared = self._prefill(prompts.inputs[0], pool)
-        for index, endings in enumerate(prompts.endings):
-            tokens, valid = self._padded(endings, left=True)
+        questions = iter(prompts.endings)
+        for index, size in enumerate(groups or [1] * len(prompts.endings)):
+            if size > 1:
+                yield self._read_together(shared, list(islice(questions, size)))
+                continue
+            tokens, valid = self._padded(next(questions), left=True)
             selections = torch.stack([valid, _last(valid)], 1) if pool and index == 0 else None
             context, _, sums = self._extend(_fork(shared), tokens, valid, selections)
             if sums is not None:
@@ -167,6 +176,20 @@ class GenerativeModel:
             }
         positions = call.get("position_ids")
         return Context(call["output"].cache, mask, None if positions is None else positions[..., -1:], state, pooled)
+
+    def _read_together(self, shared: Context, endings: list[list[list[int]]]) -> Context:
+        """Read once what the questions begin with, and the rest side by side: a step of decoding then serves all."""
+        context = _fork(shared)
+        alike = [common_length([tokens[:-1] for tokens in by_image]) for by_image in zip(*endings, strict=True)]
+        if min(alike):
+            starts = [tokens[:n] for tokens, n in zip(endings[0], alike, strict=True)]
+            context, _, _ = self._extend(context, *self._padded(starts, left=True))
+            endings = [[tokens[n:] for tokens, n in zip(question, alike, strict=True)] for question in endings]
+        rows = torch.arange(len(alike), device=context.mask.device).repeat(len(endings))
+        context.cache.reorder_cache(rows)
+        position = None if context.position is None else context.position[..., rows.to(context.position.device), :]
+        stacked = Context(context.cache, context.mask[rows], position, context.state[rows.to(context.state.device)])
+        return self._extend(stacked, *self._padded([tokens for question in endings for tokens in question], True))[0]
 
     def _extend(
         self, context: Context, tokens: Tensor, valid: Tensor, selections: Tensor | None = None

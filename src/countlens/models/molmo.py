@@ -46,7 +46,7 @@ class Molmo:
             for texts in questions
         ]
 
-    def read(self, prompts: list[Context], pool: bool = False) -> Iterator[Context]:
+    def read(self, prompts: list[Context], pool: bool = False, groups: Sequence[int] = ()) -> Iterator[Context]:
         for context in prompts:
             yield [{key: self.runtime.place(value[None]) for key, value in inputs.items()} for inputs in context]
 

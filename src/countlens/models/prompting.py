@@ -73,7 +73,7 @@ class Prompter:
 
     def number_tokens(self, count: int) -> list[int]:
         tokens = self.reply_tokens(str(count))
-        return tokens[_common_length([tokens, self.lead]) :]
+        return tokens[common_length([tokens, self.lead]) :]
 
     def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]], share: bool) -> Prompts:
         """`questions[q][i]` is question q about image i."""
@@ -134,7 +134,7 @@ class Prompter:
         by_image = []
         for processed, texts in zip(first["input_ids"].tolist(), zip(*prompts, strict=True), strict=True):
             plain = [self.processor.tokenizer.encode(text, add_special_tokens=False) for text in texts]
-            shared = _common_length([tokens[:-1] for tokens in plain])
+            shared = common_length([tokens[:-1] for tokens in plain])
             ending = plain[0][shared:]
             if processed[-len(ending) :] != ending or self._image_token in ending:
                 return None
@@ -142,7 +142,7 @@ class Prompter:
         return [list(endings) for endings in zip(*by_image, strict=True)]
 
 
-def _common_length(rows: list[list[int]]) -> int:
+def common_length(rows: list[list[int]]) -> int:
     return sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False)))
 
 

@@ -51,6 +51,13 @@ def _fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def leave_cores_to_the_model() -> None:
+    """For a background thread. With a second team of threads on the same cores, a model on the CPU runs far slower."""
+    if not torch.accelerator.is_available():
+        torch.get_num_threads()  # A thread's first call sets its limit, and would undo ours.
+        torch.set_num_threads(1)
+
+
 @contextmanager
 def memory_errors() -> Iterator[None]:
     """Raise a device's lack of memory as MemoryError, so that callers needn't know the device."""

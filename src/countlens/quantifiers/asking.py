@@ -69,19 +69,24 @@ class Asker:
         return self.model.prepare(images_of(rows), list(zip(*texts, strict=True)))
 
     def compute(self, rows: list[Row], prompts: Any) -> list[list[Row]]:
+        describing, *others = zip(*map(self.questions, rows), strict=True)
+        # Questions of one method with as many options are of like length.
+        runs = itertools.groupby((first["method"], len(first.get("options", []))) for first, *_ in others)
+        contexts = self.model.read(prompts, groups=[1, *(len(list(run)) for _, run in runs)])
         answers: list[list[Row]] = [[] for _ in rows]
-        by_question = zip(*map(self.questions, rows), strict=True)
-        for questions, context in zip(by_question, self.model.read(prompts), strict=True):
-            if questions[0]["method"] != "logprob":
-                for i, raw in enumerate(self.model.generate(context, self.max_new_tokens).texts):
-                    answers[i].append(questions[i] | {"raw": raw})
-                continue
-            for quantifier in STATEMENTS:
-                scores = self.model.log_probs(context, [self.statement(quantifier, row["label"]) for row in rows])
-                for i, (logprob, tokens) in enumerate(scores):
-                    if not np.isfinite(logprob):
-                        raise FloatingPointError(i)
-                    answers[i].append(questions[i] | {"quantifier": quantifier, "logprob": logprob, "tokens": tokens})
+        described = next(contexts)
+        for quantifier in STATEMENTS:
+            scores = self.model.log_probs(described, [self.statement(quantifier, row["label"]) for row in rows])
+            for i, (logprob, tokens) in enumerate(scores):
+                if not np.isfinite(logprob):
+                    raise FloatingPointError(i)
+                answers[i].append(describing[i] | {"quantifier": quantifier, "logprob": logprob, "tokens": tokens})
+        try:
+            replies = [raw for context in contexts for raw in self.model.generate(context, self.max_new_tokens).texts]
+        except FloatingPointError as error:
+            raise FloatingPointError(error.args[0] % len(rows)) from None
+        for i, (question, raw) in enumerate(zip(itertools.chain(*others), replies, strict=True)):
+            answers[i % len(rows)].append(question | {"raw": raw})
         return answers
 
 
