@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from countlens.errors import NotApplicableError
 from countlens.probing.folds import layout_folds, object_folds, paper_folds
-from countlens.probing.probe import Probing
+from countlens.probing.probe import Probing, gram_matrix
 from countlens.study.config import load_config
 
 SETTINGS = load_config({})["probes"]
@@ -22,6 +22,12 @@ def scenes(shapes=4, colors=2, chains=9):
     )
     frame = index.to_frame(index=False)
     return frame.assign(label=frame["shape"] * colors + frame["color"])
+
+
+@pytest.mark.parametrize("n", [1, 1024, 1025, 2500])
+def test_the_gram_matrix_holds_every_dot_product(n):
+    x = np.random.default_rng(n).integers(-9, 9, (n, 3))
+    assert np.array_equal(gram_matrix(x.astype(float)), x @ x.T)
 
 
 def accuracies(samples, features, scaling="none"):

@@ -19,6 +19,7 @@ from countlens.probing.folds import Fold, layout_folds, object_folds, paper_fold
 MIN_SAMPLES = 30
 # Unscaled states with shuffled labels can keep the solver busy for days; such a probe is marked.
 _STEPS_PER_SAMPLE = 2000
+_STRIP = 1024
 _SPLITS = {"paper": paper_folds, "layout": layout_folds, "object": object_folds, "shuffled": layout_folds}
 
 Floats = NDArray[np.float64]
@@ -70,7 +71,7 @@ class Probing:
     def run(self, features: NDArray[Any], scaling: str) -> Iterator[dict[str, Any]]:
         """A row for each split. `correct` has 1 or 0 for each sample of the dataset, and -1 where it wasn't used."""
         x = features[self.used].astype(np.float64)
-        gram = x @ x.T if scaling == "none" else None
+        gram = gram_matrix(x) if scaling == "none" else None
         for split, (labels, folds) in self.tasks.items():
             predicted = np.empty_like(labels)
             converged = True
@@ -92,6 +93,16 @@ class Probing:
             }
 
 
+def gram_matrix(x: Floats) -> Floats:
+    """x @ x.T in strips: in one piece, OpenBLAS 0.3.31 crashes at the paper's size when it has several threads."""
+    gram = np.empty((len(x), len(x)))
+    for end in range(_STRIP, len(x) + _STRIP, _STRIP):
+        rows = slice(end - _STRIP, end)
+        strip = x[rows] @ x[:end].T
+        gram[rows, :end], gram[:end, rows] = strip, strip.T
+    return gram
+
+
 def predict_fold(gram: Floats, labels: Labels, fold: Fold, c: float) -> tuple[Labels, bool]:
     """What SVC(kernel="linear") predicts for the fold's test samples, and whether its solver finished."""
     known = labels[fold.train]
@@ -107,5 +118,4 @@ def predict_fold(gram: Floats, labels: Labels, fold: Fold, c: float) -> tuple[La
 
 
 def _standardised_gram(x: Floats, fold: Fold) -> Floats:
-    scaled: Floats = StandardScaler().fit(x[fold.train]).transform(x)
-    return scaled @ scaled.T
+    return gram_matrix(StandardScaler().fit(x[fold.train]).transform(x))
