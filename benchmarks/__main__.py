@@ -29,20 +29,22 @@ def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
         case "repair":
             model = models.load(entry, "auto")
             return analysis.repair(model.head.weight.cpu(), model.prompter.digit_tokens)
-    return scale()
+    return scale(entry)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--cases", nargs="+", choices=CASES)
     parser.add_argument("--random-7b", action="store_true", help="in place of SmolVLM; needs an 80 GB GPU")
     options = parser.parse_args()
+    # SigLIP would need a download.
+    cases = options.cases or [case for case in CASES if case != "dual-encoder" or not options.random_7b]
     results = []
     with tempfile.TemporaryDirectory() as folder:
         entry = {"checkpoint": folder} if options.random_7b else models.CONFIG["catalog"]["smolvlm-500m"]
         if options.random_7b:
             save_random_7b(Path(folder))
-        for case in options.cases:
+        for case in cases:
             for result in run(case, entry):
                 print(result, flush=True)
                 results.append(result)

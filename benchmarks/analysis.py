@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from benchmarks.timing import Result, timed
 from countlens.models.runtime import choose_runtime
-from countlens.probing.probe import Probing, predict_fold
+from countlens.probing.probe import Probing, gram_matrix, predict_fold
 from countlens.repair.examples import Examples
 from countlens.repair.full import train_full
 from countlens.repair.heads import OriginalHead
@@ -17,10 +17,10 @@ from countlens.repair.rows import train_rows
 from countlens.study.config import load_config
 
 CONFIG = load_config({})
-_TIMED_FOLDS = 3
+_REPAIR_SIGNAL = 5  # Gives about the accuracy that a repaired SmolVLM-500M has.
 
 
-def constructed(colors: int, chains: int, width: int) -> tuple[pd.DataFrame, np.ndarray]:
+def constructed(colors: int, chains: int, width: int, signal: float = 3) -> tuple[pd.DataFrame, np.ndarray]:
     """States in which neighbouring counts are alike, and layout and shape leave their traces."""
     rng = np.random.default_rng(0)
     levels = [range(4), range(colors), range(1, 10), range(chains)]
@@ -30,7 +30,7 @@ def constructed(colors: int, chains: int, width: int) -> tuple[pd.DataFrame, np.
     def noise(*shape: int) -> np.ndarray:
         return rng.standard_normal((*shape, width), dtype=np.float32)
 
-    step = 3 / width**0.5
+    step = signal / width**0.5
     states = step * noise(10).cumsum(0)[samples["count"]] + step * noise(4)[samples["shape"]]
     states += step * noise(10, chains)[samples["count"], samples["group"]] + noise(len(samples))
     return samples, states
@@ -40,16 +40,17 @@ def probes() -> Iterator[Result]:
     samples, features = constructed(2, 56, 3584)
     probing = Probing.plan(samples, CONFIG["probes"])
     x = features.astype(np.float64)
-    gram = x @ x.T
+    gram = gram_matrix(x)
     baseline_s, equal = {}, {}
     for split, (labels, folds) in probing.tasks.items():
         seconds, equal[split] = 0.0, []
-        for fold in folds[:_TIMED_FOLDS]:
+        sampled = folds if split == "paper" else folds[:1]
+        for fold in sampled:
             svm = SVC(kernel="linear", C=1)
             theirs, taken = timed(lambda: svm.fit(x[fold.train], labels[fold.train]).predict(x[fold.test]))  # noqa: B023
             seconds += taken
             equal[split] += list(predict_fold(gram, labels, fold, 1)[0] == theirs)
-        baseline_s[split] = seconds * len(folds) / _TIMED_FOLDS
+        baseline_s[split] = seconds * len(folds) / len(sampled)
     paper = Probing.plan(samples, CONFIG["probes"] | {"splits": ["paper"]})
     size = f"{len(samples)} x {x.shape[1]}"
     yield Result(
@@ -59,7 +60,7 @@ def probes() -> Iterator[Result]:
         100 * np.mean(equal["paper"]),
         size,
     )
-    note = f"{size}; the baseline is scaled up from {_TIMED_FOLDS} folds of each split"
+    note = f"{size}; each control's baseline is scaled up from its first fold"
     ours_s = timed(lambda: list(probing.run(features, "none")))[1]
     yield Result(
         "probes-all-splits", sum(baseline_s.values()), ours_s, 100 * np.concatenate(list(equal.values())).mean(), note
@@ -67,8 +68,14 @@ def probes() -> Iterator[Result]:
 
 
 def repair(weight: torch.Tensor, digits: list[int]) -> Iterator[Result]:
+    """Our method computes in float32 whatever the head's dtype. The paper's gains from a narrower one."""
+    yield _repair("repair", weight.float(), digits)
+    yield _repair("repair-bfloat16", weight.bfloat16(), digits)
+
+
+def _repair(case: str, weight: torch.Tensor, digits: list[int]) -> Result:
     """`weight` is a real head. As in a real model, the states already favour some digit over all other tokens."""
-    samples, features = constructed(1, 160, weight.shape[1])
+    samples, features = constructed(1, 160, weight.shape[1], _REPAIR_SIGNAL)
     lean = torch.linalg.pinv(weight[digits].float()).sum(1)
     states = torch.from_numpy(features) + 25 * lean
     tokens = torch.tensor(digits)[samples["count"].to_numpy().copy()]
@@ -87,8 +94,8 @@ def repair(weight: torch.Tensor, digits: list[int]) -> Iterator[Result]:
         return 100 * float((predicted == test.token).float().mean())
 
     ours, theirs = accuracy(weight.index_copy(0, rows.tokens, rows.rows.to(weight))), accuracy(full.rows)
-    yield Result(
-        "repair",
+    return Result(
+        case,
         baseline_s,
         ours_s,
         ours - theirs,

@@ -29,8 +29,8 @@ def load(entry: dict[str, Any], dtype: str) -> Any:
     return adapter_for(fetch_model("benchmark", loading), choose_runtime("auto", dtype))
 
 
-def scenes(dataset: str, n: int) -> list[Row]:
-    settings = CONFIG["stimuli"][dataset]
+def scenes(dataset: str, n: int, **changes: Any) -> list[Row]:
+    settings = CONFIG["stimuli"][dataset] | changes
     table = design(dataset, settings).sample(n, random_state=0)
     return [
         row | {"image": {"bytes": data}}
@@ -44,7 +44,7 @@ def visit(visitor: Any, rows: list[Row], batch_size: int) -> list[Any]:
 
 def inference(entry: dict[str, Any]) -> Iterator[Result]:
     yield _inference(load(entry, "float32"), "inference", scenes("baseline", 4), 4)
-    yield _inference(load(entry, "bfloat16"), "inference-bfloat16", scenes("baseline", 8), 4)
+    yield _inference(load(entry, "bfloat16"), "inference-bfloat16", scenes("baseline", 8), 8)
 
 
 def _inference(model: Any, case: str, rows: list[Row], batch_size: int) -> Result:
@@ -65,7 +65,7 @@ def _inference(model: Any, case: str, rows: list[Row], batch_size: int) -> Resul
         return answers
 
     plain.answer(images_of(rows[:1]), ["Warm up."], 2)
-    flops = _count_flops(model, lambda: visit(visitor, rows[:batch_size], batch_size)) * len(rows) / batch_size
+    flops = _count_flops(model, lambda: visit(visitor, rows, batch_size))
     theirs, baseline_s = timed(four_passes)
     rate = _matrix_rate(model.runtime)
     visits, ours_s = timed(lambda: visit(visitor, rows, batch_size))
@@ -76,7 +76,8 @@ def _inference(model: Any, case: str, rows: list[Row], batch_size: int) -> Resul
 
 
 def dual_encoder() -> Iterator[Result]:
-    model, rows = load(CONFIG["catalog"]["siglip-base"], "auto"), scenes("baseline", 64)
+    model = load(CONFIG["catalog"]["siglip-base"], "auto")
+    rows = scenes("baseline", 72, objects=["magenta circle"], chains=8)
     runtime, folder = model.runtime, model.record.folder()
     plain = AutoModel.from_pretrained(folder, dtype=runtime.dtype, device_map=runtime.device)
     processor = AutoProcessor.from_pretrained(folder)
@@ -112,23 +113,25 @@ def quantifiers(entry: dict[str, Any]) -> Iterator[Result]:
     )
     gap = model.prompter.tokenizer.decode(model.prompter.lead)
 
-    def a_pass_each() -> list[float]:
-        scores = []
+    def a_pass_each() -> tuple[list[float], list[str]]:
+        scores, said = [], []
         for asked in zip(*map(asker.questions, rows), strict=True):
             texts = [question["question"] for question in asked]
             if asked[0]["method"] != "logprob":
-                plain.answer(images_of(rows), texts, asker.max_new_tokens)
+                said.append(plain.answer(images_of(rows), texts, asker.max_new_tokens))
                 continue
             for quantifier in STATEMENTS:
                 replies = [gap + asker.statement(quantifier, row["label"]) for row in rows]
                 scores.append(plain.log_probs(images_of(rows), texts, replies))
-        return [score for by_image in zip(*scores, strict=True) for score in by_image]
+        return tuple([value for by_image in zip(*part, strict=True) for value in by_image] for part in (scores, said))
 
-    theirs, baseline_s = timed(a_pass_each)
+    (theirs, said), baseline_s = timed(a_pass_each)
     answers, ours_s = timed(lambda: visit(asker, rows, len(rows)))
     ours = [answer["logprob"] for by_image in answers for answer in by_image if "logprob" in answer]
     gap_size = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
-    yield Result("quantifiers", baseline_s, ours_s, gap_size, f"{len(rows)} images; largest gap in log-probability")
+    same = share_equal([answer["raw"] for by_image in answers for answer in by_image if "raw" in answer], said)
+    note = f"{len(rows)} images; largest gap in log-probability; {same:.0f}% the same ratings, choices and counts"
+    yield Result("quantifiers", baseline_s, ours_s, gap_size, note)
 
 
 def _count_flops(model: Any, work: Any) -> int:

@@ -8,8 +8,10 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 from benchmarks.timing import Result, timed
 from countlens.study.config import load_config, read_yaml, workflow_root
@@ -17,9 +19,9 @@ from countlens.study.config import load_config, read_yaml, workflow_root
 NONE = float("nan")
 
 
-def scale() -> Iterator[Result]:
-    (small_s, small_gb), (large_s, large_gb) = _alone(_infer, 4), _alone(_infer, 40)
-    note = f"SigLIP on 36 images times ten, against 360; peak {small_gb:.2f} and {large_gb:.2f} GB"
+def scale(entry: dict[str, Any]) -> Iterator[Result]:
+    (small_s, small_gb), (large_s, large_gb) = (_alone(partial(_infer, entry), chains) for chains in (1, 10))
+    note = f"ten times the time of 8 images, against 80; peak {small_gb:.2f} and {large_gb:.2f} GB"
     yield Result("scale-inference", 10 * small_s, large_s, NONE, note)
     seconds, gigabytes = _alone(_probe, 81)
     yield Result("scale-probe", NONE, seconds, NONE, f"17,496 x 3,584 with the paper's folds; peak {gigabytes:.1f} GB")
@@ -38,20 +40,20 @@ def _peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
 
 
-def _infer(chains: int) -> tuple[float, float]:
+def _infer(entry: dict[str, Any], chains: int) -> tuple[float, float]:
     from benchmarks.models import CONFIG, load
     from countlens.datasets.file import write_dataset
     from countlens.inference.shard import infer_shard
     from countlens.stimuli.settings import design, draw
 
-    stimuli = CONFIG["stimuli"]["baseline"] | {"objects": ["red star"], "chains": chains}
-    scenes, model = design("baseline", stimuli), load(CONFIG["catalog"]["siglip-base"], "auto")
-    settings = {"kinds": ["closed"], "wording": CONFIG["prompts"]["captions"], "keep": "layers"}
+    stimuli = CONFIG["stimuli"]["baseline"] | {"objects": ["red star"], "counts": list(range(1, 9)), "chains": chains}
+    scenes, model = design("baseline", stimuli), load(entry, "auto")
+    settings = {"kinds": ["closed", "open"], "wording": CONFIG["prompts"], "keep": "layers", "max_new_tokens": 5}
     with tempfile.TemporaryDirectory() as folder:
         dataset, answers, states = (Path(folder, name) for name in "das")
         write_dataset(dataset, scenes, draw(scenes, stimuli), {})
-        infer_shard(model, dataset, settings, (0, chains), 8, answers, states)  # Encodes the captions.
-        return timed(lambda: infer_shard(model, dataset, settings, (0, 1), 8, answers, states))[1], _peak_gigabytes()
+        infer_shard(model, dataset, settings, (0, chains), 4, answers, states)  # Warms up.
+        return timed(lambda: infer_shard(model, dataset, settings, (0, 1), 4, answers, states))[1], _peak_gigabytes()
 
 
 def _probe(chains: int) -> tuple[float, float]:

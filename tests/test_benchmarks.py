@@ -7,4 +7,5 @@ def test_the_papers_procedure_gives_our_answers_and_log_probabilities(tiny):
     entry = tiny("smolvlm-500m") | {"processor": {"do_image_splitting": False}}
     (quantifiers,) = models.quantifiers(entry)
     assert quantifiers.agreement < 1e-4
+    assert "100% the same" in quantifiers.note
     assert next(models.inference(entry)).agreement == 100
