@@ -13,12 +13,13 @@ from countlens.datasets.file import Row
 from countlens.inference.batching import images_of, in_batches
 from countlens.inference.questions import Questions
 from countlens.inference.visits import visitor_for
+from countlens.models.cpu import tune_for_cpu
 from countlens.models.fetch import fetch_model
 from countlens.models.load import adapter_for
 from countlens.models.runtime import Runtime, choose_runtime
 from countlens.quantifiers.asking import Asker
 from countlens.quantifiers.vocabulary import STATEMENTS
-from countlens.stimuli.settings import design, draw
+from countlens.stimuli.settings import sample_rows
 from countlens.study.config import load_config
 
 CONFIG = load_config({})
@@ -30,12 +31,7 @@ def load(entry: dict[str, Any], dtype: str) -> Any:
 
 
 def scenes(dataset: str, n: int, **changes: Any) -> list[Row]:
-    settings = CONFIG["stimuli"][dataset] | changes
-    table = design(dataset, settings).sample(n, random_state=0)
-    return [
-        row | {"image": {"bytes": data}}
-        for row, (_, data) in zip(table.to_dict("records"), draw(table, settings), strict=True)
-    ]
+    return sample_rows(dataset, CONFIG["stimuli"][dataset] | changes, n)
 
 
 def visit(visitor: Any, rows: list[Row], batch_size: int) -> list[Any]:
@@ -76,8 +72,12 @@ def _inference(model: Any, case: str, rows: list[Row], batch_size: int) -> Resul
 
 
 def dual_encoder() -> Iterator[Result]:
-    model = load(CONFIG["catalog"]["siglip-base"], "auto")
-    rows = scenes("baseline", 72, objects=["magenta circle"], chains=8)
+    rows, entry = scenes("baseline", 72, objects=["magenta circle"], chains=8), CONFIG["catalog"]["siglip-base"]
+    yield _dual_encoder(load(entry, "float32"), "dual-encoder", rows)
+    yield _dual_encoder(load(entry, "bfloat16"), "dual-encoder-bfloat16", rows)
+
+
+def _dual_encoder(model: Any, case: str, rows: list[Row]) -> Result:
     runtime, folder = model.runtime, model.record.folder()
     plain = AutoModel.from_pretrained(folder, dtype=runtime.dtype, device_map=runtime.device)
     processor = AutoProcessor.from_pretrained(folder)
@@ -97,11 +97,11 @@ def dual_encoder() -> Iterator[Result]:
         )
 
     one(rows[0])
-    model.look(model.prepare(images_of(rows[:1])))
+    model.look(model.prepare(images_of(rows[:8])))
     theirs, baseline_s = timed(lambda: [one(row) for row in rows])
     visits, ours_s = timed(lambda: visit(visitor_for(model, questions, "layers", 0), rows, 8))
     agreement = share_equal([result.answers["closed"][1] for result in visits], theirs)
-    yield Result("dual-encoder", baseline_s, ours_s, agreement, f"{len(rows)} images in {runtime.dtype_name}")
+    return Result(case, baseline_s, ours_s, agreement, f"{len(rows)} images")
 
 
 def quantifiers(entry: dict[str, Any]) -> Iterator[Result]:
@@ -152,7 +152,11 @@ def _count_flops(model: Any, work: Any) -> int:
 
 
 def _matrix_rate(runtime: Runtime) -> float:
+    """That of one large linear layer, with the kernel that the model's layers use."""
     side = 2048 if runtime.device.type == "cpu" else 8192
+    layer = torch.nn.Sequential(torch.nn.Linear(side, side, bias=False)).to(runtime.device, runtime.dtype)
+    tune_for_cpu(layer, [], runtime)
     matrix = runtime.place(torch.randn(side, side))
-    times = sorted(timed(lambda: float(torch.nn.functional.linear(matrix, matrix)[0, 0]))[1] for _ in range(15))
+    with torch.inference_mode():
+        times = sorted(timed(lambda: float(layer(matrix)[0, 0]))[1] for _ in range(15))
     return 2 * side**3 / times[len(times) // 2]

@@ -15,7 +15,7 @@ from countlens.models.fetch import fetch_model
 from countlens.models.load import adapter_for
 from countlens.models.runtime import choose_runtime
 from countlens.scoring.parsing import parse_count
-from countlens.stimuli.settings import design, draw
+from countlens.stimuli.settings import sample_rows
 from countlens.study.config import load_config, read_yaml
 from countlens.study.plan import QUANTIFIER_COST, Plan
 from countlens.study.settings import Settings
@@ -39,12 +39,8 @@ def check(model: str, configfile: Path | None) -> bool:
         print(f"  {'ok    ' if result.passed else 'FAILED'}  {result.name} ({result.detail})", flush=True)
         passed &= result.passed
 
-    stimuli = plan.config["stimuli"]["baseline"]
-    scenes = design("baseline", stimuli)
-    scenes = scenes.sample(min(_SAMPLES, len(scenes)), random_state=0)
-    images = draw(scenes, stimuli)
-    rows = [row | {"image": {"bytes": data}} for row, (_, data) in zip(scenes.to_dict("records"), images, strict=True)]
-    questions = Questions.of(scenes, job["kinds"], job["wording"])
+    rows = sample_rows("baseline", plan.config["stimuli"]["baseline"], _SAMPLES)
+    questions = Questions(job["kinds"], job["wording"], [])
     visitor = visitor_for(adapter, questions, job["keep"], job.get("max_new_tokens", 0))
     start = time.perf_counter()
     visits = list(

@@ -1,4 +1,4 @@
-"""The same arithmetic, faster, for bfloat16 on a CPU."""
+"""The same arithmetic, faster, on a CPU."""
 
 import ctypes
 import platform
@@ -12,20 +12,21 @@ from transformers.activations import GELUTanh
 from countlens.models.runtime import Runtime
 
 _NAME = "countlens_cpu"
+_NEEDS = {torch.bfloat16: "avx512_bf16", torch.float32: "avx2"}
 _SCORES_IN_CACHE = 2**21
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def tune_for_cpu(vision: Any, others: list[nn.Module], runtime: Runtime) -> None:
     """Call once the weights are final: the linear layers go on to use a copy of theirs."""
-    if runtime.device.type != "cpu" or runtime.dtype != torch.bfloat16:
+    if runtime.device.type != "cpu":
         return
     _keep_freed_memory()
-    if hasattr(vision, "config") and vision.config._attn_implementation == "sdpa":
+    if runtime.dtype == torch.bfloat16 and hasattr(vision, "config") and vision.config._attn_implementation == "sdpa":
         AttentionInterface.register(_NAME, _attention)
         AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])
         vision.config._attn_implementation = _NAME
-    if torch.cpu.get_capabilities().get("avx512_bf16"):
+    if torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get(_NEEDS.get(runtime.dtype, "")):
         for module in list(nn.ModuleList([vision, *others]).modules()):
             fused = getattr(module, "fc1", None) if isinstance(getattr(module, "activation_fn", 0), GELUTanh) else None
             for child in list(module.children()):
@@ -44,8 +45,8 @@ def _keep_freed_memory() -> None:
 
 
 def _prepack(linear: nn.Linear, gelu: bool) -> None:
-    """Put the weights in oneDNN's layout once, where PyTorch would do so in every call."""
-    packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight, 1024)
+    """Put the weights in oneDNN's layout once, where PyTorch would do so in every call, or use a slower library."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 1024)
     after: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
 
     def forward(input: Tensor) -> Any:

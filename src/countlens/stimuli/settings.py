@@ -46,6 +46,14 @@ def draw(scenes: pd.DataFrame, settings: Settings) -> Iterator[tuple[str, bytes]
         yield f"{scene['id']}.png", render(_objects(scene), settings["grid"], settings["image_size"])
 
 
+def sample_rows(dataset: str, settings: Settings, n: int) -> list[Scene]:
+    """Up to `n` of the scenes, as rows of the dataset file."""
+    scenes = design(dataset, settings)
+    scenes = scenes.sample(min(n, len(scenes)), random_state=0)
+    drawn = zip(scenes.to_dict("records"), draw(scenes, settings), strict=True)
+    return [row | {"image": {"bytes": data}} for row, (_, data) in drawn]
+
+
 def _objects(scene: Scene) -> list[Objects]:
     objects = [Objects(scene["shape"], scene["color"], scene["object_size"], scene["cells"])]
     if "distractor_type" in scene:
