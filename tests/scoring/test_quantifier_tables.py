@@ -8,7 +8,8 @@ from countlens.scoring.quantifier_alignment import choice_rows
 from countlens.scoring.quantifier_ceiling import ceiling_rows
 from countlens.scoring.quantifier_dependence import dependence_rows
 from countlens.scoring.quantifier_scores import read_responses
-from countlens.scoring.quantifier_tables import TABLES, quantifier_tables
+from countlens.scoring.quantifier_tables import quantifier_tables
+from countlens.study.outputs import QUANTIFIER_TABLES
 from tests.quantifiers.simulated import ORDER, scaled, scenes, simulate, vaquum_samples
 
 SCENES = "quantifier-scenes"
@@ -141,8 +142,8 @@ def test_a_tiny_study_with_unreadable_answers_has_the_same_tables(n):
     samples = scenes(n)
     tables = on_scenes(simulate(samples, np.zeros(n), noise=1).assign(raw="Yes"), samples)
     empty = quantifier_tables({}, {}, None, {})
-    assert tuple(tables) == tuple(empty) == TABLES
-    assert all(empty[name].empty and list(empty[name]) == list(tables[name]) for name in TABLES)
+    assert tuple(tables) == tuple(empty) == tuple(QUANTIFIER_TABLES)
+    assert all(empty[name].empty and list(empty[name]) == list(tables[name]) for name in tables)
     assert tables["quantifier_alignment"].empty
     assert tables["quantifier_dependence"]["slope"].isna().all()
     assert list(tables["quantifier_answers"]["unparsed"]) == [0, 100, 100, 100, 100, 0]

@@ -1,3 +1,4 @@
+import gc
 import sys
 import time
 from pathlib import Path
@@ -6,17 +7,20 @@ ROOT = Path(workflow.basedir)
 SCRIPTS = ROOT / "workflow/scripts"
 sys.path.insert(0, str(ROOT / "src"))
 
-from countlens.study import lifecycle, outputs
+from countlens.study import closing, opening, outputs
 from countlens.study.fingerprint import code_hash, stable
 from countlens.study.plan import RANDOM
 from countlens.study.settings import SEGMENTER, Settings
 
-plan = lifecycle.open_study(config, workflow.configfiles)
+# Planning makes millions of objects that all stay, and Python would search them for garbage again and again.
+gc.set_threshold(100_000)
+
+plan = opening.open_study(config, workflow.configfiles)
 settings = Settings(plan)
 TARGETS = outputs.targets(plan)
 STARTED = time.time()
 
-shell.prefix(lifecycle.prepare_jobs(ROOT))
+shell.prefix(opening.prepare_jobs(ROOT))
 
 
 wildcard_constraints:
@@ -30,15 +34,15 @@ wildcard_constraints:
 
 
 onstart:
-    lifecycle.record_study(plan.config)
+    opening.record_study(plan.config)
 
 
 onsuccess:
-    print(lifecycle.headlines(plan, STARTED), file=sys.stderr)
+    print(closing.headlines(plan, STARTED), file=sys.stderr)
 
 
 onerror:
-    print(lifecycle.failures(STARTED), file=sys.stderr)
+    print(closing.failures(STARTED), file=sys.stderr)
 
 
 def fingerprint(script, *modules):

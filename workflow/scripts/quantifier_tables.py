@@ -5,7 +5,6 @@ from countlens.files import require_same
 from countlens.jobs import logged
 from countlens.parquet import read_parquet
 from countlens.scoring.answers import load_datasets
-from countlens.scoring.quantifier_alignment import PUBLISHED
 from countlens.scoring.quantifier_tables import quantifier_tables
 from countlens.scoring.writing import write_tables
 
@@ -17,5 +16,5 @@ with logged(snakemake.log[0]):
         require_same({path: stamp, Path("results/datasets", path.name): datasets[path.stem][1]}, "content")
     samples = {name: frame for name, (frame, _) in datasets.items()}
     ratings = read_parquet(Path(snakemake.input.ratings[0]))[0] if snakemake.input.ratings else None
-    published = {model: name for model, name in json.loads(snakemake.params.published).items() if name in PUBLISHED}
+    published = json.loads(snakemake.params.published)
     write_tables(quantifier_tables(answers, samples, ratings, published), snakemake.output)

@@ -11,9 +11,13 @@ from countlens.datasets.download import download_file
 from countlens.errors import InputError
 
 
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
 def local_copy(location: str, cache: Path) -> Path:
     """A local file as it is. A URL is downloaded once, under a name of its own."""
-    if "://" not in location:
+    if not is_url(location):
         if not Path(location).is_file():
             raise InputError(f"There is no file {location}. Correct the path in the config.")
         return Path(location)
@@ -29,7 +33,7 @@ def split_file(source: str, split: str, cache: Path) -> Path:
     try:
         pq.read_metadata(path)
     except (pa.ArrowException, OSError):
-        if "://" in location:
+        if is_url(location):
             path.unlink()  # Or the next run would find it in the cache.
         raise InputError(
             f"{location} is not a Parquet file. Check `source`; in a git clone, run `git lfs pull`."
@@ -39,7 +43,7 @@ def split_file(source: str, split: str, cache: Path) -> Path:
 
 def describe(location: str) -> str:
     """For a stamp, which is published: no folder of this machine, no password and no token."""
-    if "://" not in location:
+    if not is_url(location):
         return Path(location).resolve().name
     url = urlsplit(location)
     return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"

@@ -44,7 +44,7 @@ def limit_rows(records: Iterable[Record], path: Path) -> list[Record]:
     if len(rows) > MAX_ROWS:
         raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows. Use a sample of them.")
     if not rows:
-        raise InputError(f"{path} has no rows. Add one for each photo.")
+        raise InputError(f"{path} has no rows. Add them below the header.")
     return rows
 
 

@@ -10,8 +10,6 @@ from countlens.datasets import cells
 from countlens.datasets.tables import read_table
 from countlens.errors import InputError
 
-_BLANK = ("", "na", "n/a", "#n/a", "nan", "null")
-
 
 def bounded(top: float, value: Any) -> float:
     """A number from 0 to `top`, with a decimal point or comma."""
@@ -26,7 +24,7 @@ def bounded(top: float, value: Any) -> float:
 
 
 def size_norm(value: Any) -> float:
-    return math.nan if (cells.optional_text(value) or "").lower() in _BLANK else bounded(math.inf, value)
+    return bounded(math.inf, value) if cells.present(value) else math.nan
 
 
 def label_key(label: str) -> str:

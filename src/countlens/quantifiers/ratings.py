@@ -10,6 +10,7 @@ import pandas as pd
 from countlens.datasets import cells
 from countlens.datasets.download import download_file
 from countlens.datasets.file import Row
+from countlens.datasets.sources import describe, is_url
 from countlens.datasets.tables import read_table
 from countlens.errors import InputError
 from countlens.parquet import write_parquet
@@ -23,26 +24,16 @@ RATINGS_SHA256 = "f9e511f9c85b31fb4b62c56e4463c103bfe01f91b7c22ac2805cbbccc4697a
 _OF_THE_IMAGE = ("object", "count", "segmentation", "size_norm")
 
 
-def is_url(source: str) -> bool:
-    return source.lower().startswith(("http://", "https://"))
-
-
 def fetch_ratings(source: str | None, output: Path, cache: Path) -> None:
     """Check a human_ratings.csv (a path, a URL, or the authors' for None) and write it as Parquet."""
-    if source is None:
-        source = RATINGS_URL
-        path = download_file(source, cache / f"human_ratings-{_COMMIT}.csv", RATINGS_SHA256)
-    elif is_url(source):
-        name = hashlib.sha256(source.encode()).hexdigest()[:16]
-        path = download_file(source, cache / f"human_ratings-{name}.csv")
-    else:
-        path = Path(source).expanduser()
+    source, sha256 = (RATINGS_URL, RATINGS_SHA256) if source is None else (source, None)
+    path = download_file(source, cache / "human_ratings.csv", sha256) if is_url(source) else Path(source).expanduser()
     try:
         ratings = _read(path)
     except InputError as error:  # The user knows a download by its address.
         raise InputError(str(error).replace(str(path), source)) from None
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    write_parquet(output, ratings, {"source": source, "sha256": digest})
+    write_parquet(output, ratings, {"source": describe(source), "sha256": digest})
 
 
 def _read(path: Path) -> pd.DataFrame:

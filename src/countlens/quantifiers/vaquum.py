@@ -9,9 +9,9 @@ from pathlib import Path
 from countlens.datasets.download import Limits, Link, Outcome, download_images
 from countlens.datasets.file import write_dataset
 from countlens.datasets.images import decode_image
+from countlens.datasets.sources import describe, is_url
 from countlens.errors import InputError
 from countlens.parquet import read_parquet
-from countlens.quantifiers.ratings import is_url
 from countlens.quantifiers.vocabulary import VAQUUM
 
 logger = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def build_vaquum(
         if lost:
             notes.append(
                 f"{len(lost)} of the {len(names)} {collection.name} images are missing from "
-                f"{source or collection.url}, such as {lost[0]}."
+                f"{describe(source or collection.url)}, such as {lost[0]}."
             )
             logger.warning(notes[-1])
     if not found:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from countlens.datasets.roles import NOT_TESTS, main_test
 from countlens.scoring.repair_tables import TRAINED
 
 MIN_GROUPS = 6  # With fewer, no paired test can reach 5%.
@@ -27,7 +28,8 @@ def diagnose(
     """On the baseline where the study has one; otherwise on the first dataset that the model counted."""
     rows = []
     for model in models:
-        runs = tables["accuracy"].query("model == @model and dataset not in ['training', 'recognition']")
+        runs = tables["accuracy"].query("model == @model")
+        runs = runs[~runs["dataset"].isin(NOT_TESTS)]
         if len(runs):
             run = runs.sort_values("dataset", key=lambda names: names != "baseline", kind="stable").iloc[0]
             probe = next((p["best"] for p in probes if (p["model"], p["dataset"]) == (model, run["dataset"])), None)
@@ -71,9 +73,9 @@ def _decoding(run: pd.Series, aside: str, best: Mapping[str, Any] | None) -> Ite
 def _repair(run: pd.Series, repair: pd.DataFrame | None) -> Iterator[str]:
     if repair is None:
         return
-    train = "training" if run["dataset"] == "baseline" else run["dataset"]
-    heads = repair[(repair["model"] == run["model"]) & (repair["train"] == train) & (repair["test"] == run["dataset"])]
-    heads = heads[heads["method"].isin(TRAINED)].sort_values(["method", "seed"], ascending=[False, True])
+    heads = repair[(repair["model"] == run["model"]) & (repair["test"] == run["dataset"])]
+    heads = heads[heads["method"].isin(TRAINED) & (heads["train"].map(main_test) == run["dataset"])]
+    heads = heads.sort_values(["method", "seed"], ascending=[False, True])
     for head in heads.head(1).to_dict("records"):
         text = (
             f"Retraining its output head takes it from {head['before']:.0f}% to {head['after']:.0f}% "

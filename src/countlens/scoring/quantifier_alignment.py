@@ -8,24 +8,24 @@ import pandas as pd
 
 from countlens.quantifiers.vocabulary import BASE, QUANTIFIERS, STATEMENTS
 from countlens.scoring.intervals import accuracy
+from countlens.scoring.metrics import Row
 from countlens.scoring.quantifier_ceiling import human_levels
-from countlens.scoring.quantifier_resampling import Row, interval, mean_interval, named, spearman
+from countlens.scoring.quantifier_resampling import interval, mean_interval, named, spearman
 from countlens.scoring.quantifier_scores import CHOICES, Responses
 
 # Experiment 1 of Wong, Nouwen and Gatt (arXiv:2502.11874), taken from a summary of the paper that
 # lacks LLaVA-OneVision's last value and says of Molmo only that its values are near zero.
-PUBLISHED: dict[str, dict[str, float]] = {
+_PUBLISHED: dict[str, dict[str, float]] = {
     "BLIP-2": {"few": -0.18, "a few": -0.19, "some": -0.06, "many": 0.14, "a lot of": 0.13},
     "InstructBLIP": {"few": 0.06, "a few": 0.04, "some": -0.03, "many": -0.01, "a lot of": -0.04},
     "LLaVA-NeXT": {"few": 0.34, "a few": 0.39, "some": 0.21, "many": 0.43, "a lot of": 0.52},
     "LLaVA-OneVision": {"few": 0.30, "a few": 0.40, "some": 0.22, "many": 0.52},
-    "Molmo": {},
 }
 _WAYS = ("logprob", "logprob_normalised", "rating", "choice", "choice_without_base")
 
 
 def alignment_rows(responses: Responses, ratings: pd.DataFrame, paper_name: str | None) -> Iterator[Row]:
-    published = PUBLISHED[paper_name] if paper_name else {}
+    published = _PUBLISHED.get(paper_name or "", {})
     humans = {quantifier: human_levels(ratings, quantifier) for quantifier in STATEMENTS}
     for score, table in responses.scores.items():
         for level in ("rating", "image"):

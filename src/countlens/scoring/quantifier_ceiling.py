@@ -7,7 +7,8 @@ import pandas as pd
 
 from countlens.quantifiers.vocabulary import STATEMENTS
 from countlens.scoring.intervals import Floats
-from countlens.scoring.quantifier_resampling import Row, group_weights, interval, named, rank_correlations, spearman
+from countlens.scoring.metrics import Row
+from countlens.scoring.quantifier_resampling import group_weights, interval, named, rank_correlations, spearman
 
 _SPLITS = 500
 _RESAMPLED_SPLITS = 10

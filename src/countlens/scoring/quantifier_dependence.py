@@ -12,7 +12,8 @@ import pandas as pd
 
 from countlens.quantifiers.vocabulary import BASE, STATEMENTS
 from countlens.scoring.intervals import Floats
-from countlens.scoring.quantifier_resampling import Row, group_weights, interval, named, why_undefined
+from countlens.scoring.metrics import Row
+from countlens.scoring.quantifier_resampling import group_weights, interval, named, why_undefined
 
 _PREDICTORS = ("count", "area", "size_norm")
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from countlens.quantifiers.vocabulary import STATEMENTS
 from countlens.scoring.intervals import accuracy
+from countlens.scoring.metrics import Row
 from countlens.scoring.quantifier_resampling import (
-    Row,
     correlation_interval,
     interval,
     mean_interval,

@@ -5,7 +5,6 @@ once for all draws, and statistics of the same rows are paired. Column 0 holds t
 """
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from countlens.scoring.intervals import Floats, half_width, resample_groups
-
-Row = dict[str, Any]
+from countlens.scoring.metrics import Row
 
 # The draws supply only a variance; this many fix an interval's width to about 3%.
 _RESAMPLES = 500

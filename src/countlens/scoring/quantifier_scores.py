@@ -8,9 +8,9 @@ import pandas as pd
 
 from countlens.errors import InputError
 from countlens.quantifiers.vocabulary import BASE, QUANTIFIERS, STATEMENTS
+from countlens.scoring.metrics import Row
 from countlens.scoring.parsing import parse_count
 from countlens.scoring.quantifier_parsing import parse_choice, parse_rating
-from countlens.scoring.quantifier_resampling import Row
 
 CHOICES = {"choice": STATEMENTS, "choice_without_base": QUANTIFIERS}
 CONTROLS = ("blank", "blank_normalised")

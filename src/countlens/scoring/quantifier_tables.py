@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
-from countlens.errors import InputError
 from countlens.quantifiers.vocabulary import VAQUUM
-from countlens.scoring.quantifier_alignment import PUBLISHED, agreement_rows, alignment_rows, choice_rows
+from countlens.scoring.metrics import Row
+from countlens.scoring.quantifier_alignment import agreement_rows, alignment_rows, choice_rows
 from countlens.scoring.quantifier_ceiling import ceiling_rows
 from countlens.scoring.quantifier_dependence import dependence_rows
 from countlens.scoring.quantifier_drivers import counting_row, curve_rows, rival_rows
-from countlens.scoring.quantifier_resampling import Row
 from countlens.scoring.quantifier_scores import Responses, answer_rows, read_responses
 
 PEOPLE = "people"
@@ -36,7 +35,6 @@ _COLUMNS = {
     "counting": "model dataset n unparsed accuracy accuracy_low accuracy_high mae mae_low mae_high bias "
     "spearman ci_low ci_high note",
 }
-TABLES = tuple(f"quantifier_{name}" for name in _COLUMNS)
 
 _Parts = Iterator[tuple[str, Iterable[Row]]]
 
@@ -48,12 +46,6 @@ def quantifier_tables(
     published: Mapping[str, str],
 ) -> dict[str, pd.DataFrame]:
     """`answers` is keyed by (model, dataset); `published` gives the paper's name for a model that it has."""
-    for model, name in published.items():
-        if name not in PUBLISHED:
-            raise InputError(
-                f"The catalog calls {model} {name!r}, which is no model of the VAQUUM paper. "
-                f"Use one of {', '.join(PUBLISHED)}."
-            )
     rows: dict[str, list[Row]] = {name: [] for name in _COLUMNS}
 
     def add(parts: _Parts, model: str, dataset: str) -> None:

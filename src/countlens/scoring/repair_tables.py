@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 from safetensors import safe_open
 
+from countlens.datasets.roles import main_test
 from countlens.files import STAMP_KEY, Stamp, decode_stamp, require_same
 from countlens.parquet import read_parquet
 from countlens.scoring import intervals
@@ -69,7 +70,7 @@ def repair_tables(
     )
     repair = table_by(paired, HEAD, columns, lambda part: [_compare(part)])
     # One seed stands for all in the finer tables; repair.csv shows how much seeds differ.
-    own = paired["test"] == paired["train"].replace({"training": "baseline"})
+    own = paired["test"] == paired["train"].map(main_test)
     main = paired[own & paired["method"].isin(TRAINED)]
     main = main[main["seed"] == main["seed"].min()]
     by_count = "count n f1_before f1_after f1_change f1_low f1_high mae_before mae_after mae_change mae_low mae_high"

@@ -1,5 +1,6 @@
 """The tables and figures that a study ends in."""
 
+from countlens.datasets.roles import NOT_TESTS
 from countlens.study.plan import SAMPLE, Plan
 from countlens.study.settings import SEGMENTER
 
@@ -58,7 +59,7 @@ def contact_sheets(datasets: list[str]) -> list[str]:
 
 def counting_figures(plan: Plan) -> list[str]:
     generative = not all(map(plan.is_dual, plan.models))
-    counted = sorted({model for model, dataset in plan.evaluated if dataset not in ("training", "recognition")})
+    counted = sorted({model for model, dataset in plan.evaluated if dataset not in NOT_TESTS})
     applies = {
         "accuracy": bool(counted),
         "accuracy_by_count": bool(counted),

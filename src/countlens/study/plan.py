@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from countlens.datasets.roles import NOT_TESTS
 from countlens.study.checks import scene_count
 from countlens.study.config import Config
 from countlens.study.fingerprint import list_files
@@ -108,7 +109,7 @@ class Plan:
     @cached_property
     def tested(self) -> list[tuple[str, str, str]]:
         """(model, train, test)."""
-        tests = [dataset for dataset in self.datasets if dataset not in ("training", "recognition")]
+        tests = [dataset for dataset in self.datasets if dataset not in NOT_TESTS]
         return [(model, train, test) for model, train in self.trained for test in tests]
 
     def heads(self, model: str, train: str) -> list[str]:
