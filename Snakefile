@@ -5,7 +5,11 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 
+report: "workflow/report/workflow.rst"
+
+
 include: "workflow/rules/common.smk"
+include: "workflow/rules/captions.smk"
 include: "workflow/rules/datasets.smk"
 include: "workflow/rules/inference.smk"
 include: "workflow/rules/probing.smk"

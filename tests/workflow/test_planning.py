@@ -1,6 +1,7 @@
 """What happens before any model runs."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -55,6 +56,12 @@ def test_a_checkpoint_that_cannot_be_had_ends_in_one_message_and_spares_the_othe
     assert output.count("'nobody/nothing' is no folder here and can't be had") == 1
     assert "Traceback" not in output
     assert (tmp_path / "results/answers/clip/baseline.parquet").is_file()
+
+    # Without it, what is left makes a report: a dual encoder, and no other experiment.
+    snakemake(tmp_path, config | {"models": ["clip"], "probes": {"datasets": []}}, env=OFFLINE)
+    page = (tmp_path / "results/report.html").read_text()
+    assert re.findall(r"<h2.*?>(.*)</h2>", page)[:2] == ["Can it count?", "What disturbs it?"]
+    assert page.count("has no answer here") == 3
 
 
 def test_bad_photos_stop_the_run_before_any_model_is_touched(tiny, tmp_path):

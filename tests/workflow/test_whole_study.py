@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from hashlib import sha256
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,11 @@ import pytest
 
 from countlens.cli import main
 from countlens.parquet import read_parquet
+from countlens.scoring.writing import read_tables
+from countlens.study.config import load_config
+from countlens.study.outputs import drawn_from_tables
+from countlens.study.plan import Plan
+from tests.report.labels import collisions
 from tests.server import serve
 from tests.tiny import clipseg
 from tests.workflow.studies import ROOT, photo, photo_folder, planned, snakemake, tiny_study
@@ -145,6 +151,31 @@ def test_the_report_opens_offline_with_every_image_and_users_text_as_text(study,
     shown = subprocess.run(line, capture_output=True, text=True, timeout=120)
     assert f"<title>{page.count('<img ')}</title>" in shown.stdout
     assert ":CONSOLE" not in shown.stderr
+
+
+@pytest.mark.parametrize("stage", ["counting", "repair", "quantifier"])
+def test_no_labels_collide_with_twelve_models(study, stage):
+    models = [f"llava-interleave-{size}b" for size in range(1, 13)]
+    _, names = drawn_from_tables(Plan(load_config(study.config)))[stage]
+    tables = read_tables(study.results.glob("tables/*.csv"))
+    for name, rows in tables.items():
+        if "model" in rows:
+            own = rows["model"] == MODEL
+            tables[name] = pd.concat([rows[~own], *(rows[own].assign(model=model) for model in models)])
+    draw = import_module(f"countlens.report.{stage}_figures").draw
+    for name in set(names) - {"quantifier_curves_vaquum", "quantifier_curves_photos", "quantifier_alignment_ratings"}:
+        assert collisions(draw(name.replace(MODEL, models[0]), tables, models)) == [], name
+
+
+def test_snakemakes_report_has_each_figure_under_its_question(study, tmp_path):
+    snakemake(study.folder, study.config, "--report", str(tmp_path / "report.html"), root=study.root)
+    page = (tmp_path / "report.html").read_text()
+    results, categories = (json.loads(re.search(f"var {name} = (.*);", page)[1]) for name in ("results", "categories"))
+    assert {str(path.relative_to(study.folder)) for path in study.results.glob("figures/**/*.png")} < set(results)
+    assert all(result["caption"] and "system-message" not in result["caption"] for result in results.values())
+    layers = f"results/figures/layers/{MODEL}/baseline.png"
+    assert layers in categories["3. Where is the count lost?"]["Other"]
+    assert "linear probe" in results[layers]["caption"]
 
 
 def test_an_export_generates_the_studys_answers_without_countlens(study, tmp_path, capsys):

@@ -102,7 +102,7 @@ rule fit_humans:
     input:
         "results/quantifiers/ratings.parquet",
     output:
-        "results/tables/quantifier_humans.csv",
+        reported_tables({"quantifier_humans": False}),
     log:
         "logs/tables/quantifier_humans.log",
     conda:

@@ -3,7 +3,7 @@ rule contact_sheet:
     input:
         "results/datasets/{dataset}.parquet",
     output:
-        "results/figures/datasets/{dataset}.png",
+        reported("results/figures/datasets/{dataset}.png", "datasets", "Datasets", "{dataset}"),
     log:
         "logs/figures/datasets/{dataset}.log",
     conda:
@@ -18,7 +18,7 @@ use rule contact_sheet as draw_settings with:
     input:
         expand("results/datasets/{name}.parquet", name=plan.example_settings),
     output:
-        outputs.figure_files(["settings"]),
+        reported_figures(["settings"]),
     log:
         "logs/figures/settings.log",
 
@@ -29,7 +29,7 @@ rule draw_layers:
         table="results/probes/{model}/{dataset}.csv",
         summary="results/probes/{model}/{dataset}.json",
     output:
-        outputs.figure_files(["layers/{model}/{dataset}"]),
+        reported_figures(["layers/{model}/{dataset}"]),
     log:
         "logs/figures/layers/{model}/{dataset}.log",
     conda:
@@ -48,7 +48,7 @@ for stage, (tables, figures) in outputs.drawn_from_tables(plan).items():
         input:
             outputs.table_files(tables),
         output:
-            outputs.figure_files(figures),
+            reported_figures(figures),
         log:
             f"logs/figures/{stage}.log",
         conda:
@@ -69,8 +69,7 @@ rule diagnose:
         readouts=rules.repair_tables.input.readouts,
         datasets=expand("results/datasets/{name}.parquet", name=plan.all_datasets),
     output:
-        "results/tables/diagnosis.csv",
-        "results/tables/skipped.csv",
+        reported_tables({"diagnosis": False, "skipped": False}),
     log:
         "logs/tables/diagnosis.log",
     conda:
@@ -90,8 +89,9 @@ rule write_report:
         datasets=rules.diagnose.input.datasets,
         sheets=outputs.contact_sheets(plan.all_datasets),
         template=ROOT / "src/countlens/report/page.html.j2",
+        captions=sorted(ROOT.glob("workflow/report/*.rst")),
     output:
-        "results/report.html",
+        reported("results/report.html", "page", "0. Summary", "report.html"),
     log:
         "logs/report.log",
     conda:

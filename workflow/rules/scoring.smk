@@ -4,7 +4,7 @@ rule counting_tables:
         answers=[f"results/answers/{model}/{dataset}.parquet" for model, dataset in sorted(plan.evaluated)],
         datasets=expand("results/datasets/{name}.parquet", name=sorted(plan.datasets)),
     output:
-        outputs.table_files(outputs.COUNTING_TABLES),
+        reported_tables(outputs.COUNTING_TABLES),
     log:
         "logs/tables/counting.log",
     conda:
@@ -21,7 +21,7 @@ rule probe_tables:
     input:
         [f"results/probes/{model}/{dataset}.csv" for model, dataset in sorted(plan.probed)],
     output:
-        "results/tables/published_probes.csv",
+        reported_tables({"published_probes": False}),
     log:
         "logs/tables/probes.log",
     conda:
@@ -42,7 +42,7 @@ rule repair_tables:
         heads=[head for case in sorted(plan.trained) for head in plan.heads(*case)],
         datasets=expand("results/datasets/{name}.parquet", name=sorted([*plan.datasets, "side-effects"])),
     output:
-        outputs.table_files(outputs.REPAIR_TABLES),
+        reported_tables(outputs.REPAIR_TABLES),
     log:
         "logs/tables/repair.log",
     conda:
@@ -65,7 +65,7 @@ rule quantifier_tables:
         datasets=expand("results/datasets/{name}.parquet", name=sorted(plan.quantifier_datasets)),
         ratings=["results/quantifiers/ratings.parquet"] * plan.uses_ratings,
     output:
-        outputs.table_files(outputs.QUANTIFIER_TABLES),
+        reported_tables(outputs.QUANTIFIER_TABLES),
     log:
         "logs/tables/quantifiers.log",
     conda:

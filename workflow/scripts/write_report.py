@@ -13,6 +13,7 @@ with logged(snakemake.log[0]):
         snakemake.params.models,
         read_tables(snakemake.input.results),
         figures,
+        {path.stem: path.read_text(encoding="utf-8") for path in map(Path, snakemake.input.captions)},
         list(map(Path, snakemake.input.answers)),
         {path.stem: path for path in map(Path, snakemake.input.datasets)},
     )

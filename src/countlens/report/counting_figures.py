@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from countlens.report.style import GREY, dodge, dot_plot, error_bars, legend_below, model_styles, notice, panels
-
-Tables = Mapping[str, pd.DataFrame]
+from countlens.datasets.roles import NOT_TESTS
+from countlens.report.style import GREY, Tables, dodge, dot_plot, error_bars, legend_below, model_series, notice, panels
 
 _ORDER = ["baseline", "distractors", "clustered", "scattered", "varied-size"]
 _MOST_CELLS = 21
@@ -26,7 +25,7 @@ def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
 
 def in_order(table: pd.DataFrame, column: str = "dataset") -> pd.DataFrame:
     """The test sets, with the paper's first."""
-    table = table[~table[column].isin(["training", "recognition"])]
+    table = table[~table[column].isin(NOT_TESTS)]
     return table.sort_values(column, kind="stable", key=lambda names: names.map(lambda n: [*_ORDER, n].index(n)))
 
 
@@ -55,7 +54,7 @@ def accuracy_by_count(tables: Tables, models: Sequence[str]) -> Figure:
     runs = in_order(tables["accuracy_by_count"]).groupby(["dataset", "prompt"], sort=False)
     figure, axes = panels(len(runs), share_y=True)
     for panel, ((dataset, prompt), run) in zip(axes, runs, strict=True):
-        _curves(panel, _series(run, models), ("accuracy", "ci_low", "ci_high"), "Accuracy (%)")
+        _curves(panel, model_series(run, models), ("accuracy", "ci_low", "ci_high"), "Accuracy (%)")
         panel.set_title(f"{dataset}, {prompt} questions")
     legend_below(figure)
     return figure
@@ -65,7 +64,7 @@ def f1_by_count(tables: Tables, models: Sequence[str]) -> Figure:
     """The paper's Figure 2."""
     figure, (panel,) = panels(1, size=(6, 3.2))
     table = tables["accuracy_by_count"].query("dataset == 'baseline' and prompt == 'closed'")
-    _curves(panel, _series(table, models), ("f1", "f1_low", "f1_high"), "F1 (%)")
+    _curves(panel, model_series(table, models), ("f1", "f1_low", "f1_high"), "F1 (%)")
     legend_below(figure)
     return figure
 
@@ -73,7 +72,7 @@ def f1_by_count(tables: Tables, models: Sequence[str]) -> Figure:
 def f1_open_closed(tables: Tables, models: Sequence[str]) -> Figure:
     """The paper's Figure 3."""
     table = tables["accuracy_by_count"].query("dataset == 'baseline'")
-    both = {model: found for model, found in _series(table, models).items() if (found[0]["prompt"] == "open").any()}
+    both = model_series(table[table["model"].isin(table.query("prompt == 'open'")["model"])], models)
     figure, axes = panels(len(both), share_y=True)
     looks: dict[str, Any] = {"closed": {}, "open": {"linestyle": "--", "markerfacecolor": "white"}}
     for panel, (model, (rows, style)) in zip(axes, both.items(), strict=True):
@@ -116,13 +115,8 @@ def confusion(table: pd.DataFrame, model: str) -> Figure:
     return figure
 
 
-def _series(table: pd.DataFrame, models: Sequence[str]) -> dict[str, tuple[pd.DataFrame, Mapping[str, Any]]]:
-    present = set(table["model"])
-    return {m: (table[table["model"] == m], style) for m, style in model_styles(models).items() if m in present}
-
-
 def _by_model(table: pd.DataFrame, models: Sequence[str]) -> Figure:
-    rows, series = list(table["row"].unique()), _series(table, models)
+    rows, series = list(table["row"].unique()), model_series(table, models)
     figure, (panel,) = panels(1, size=(7, 0.6 + len(rows) * (0.18 + 0.07 * len(series))))
     dot_plot(panel, rows, series)
     legend_below(figure)

@@ -13,7 +13,7 @@ from PIL import Image
 from countlens.datasets.file import read_rows, read_samples
 from countlens.datasets.images import decode_image
 from countlens.parquet import read_parquet, read_stamp
-from countlens.report.captions import SECTIONS
+from countlens.report.sections import SECTIONS, topic_of
 from countlens.report.style import model_styles
 from countlens.report.templates import render_template
 from countlens.scoring.answers import score
@@ -27,6 +27,7 @@ def report_page(
     models: Sequence[str],
     tables: Mapping[str, pd.DataFrame],
     figures: Sequence[Path],
+    captions: Mapping[str, str],
     answers: Sequence[Path],
     datasets: Mapping[str, Path],
 ) -> str:
@@ -36,19 +37,19 @@ def report_page(
         if path.suffix == ".png"
     }
     sections = []
-    for section in SECTIONS:
+    for question, topics in SECTIONS.items():
         shown = [
             {
                 "name": name,
-                "caption": caption,
+                "caption": captions[topic],
                 "source": _embed(Image.open(path), _WIDEST, "PNG"),
                 "folded": "/" in name and _folded(name, models),
             }
-            for key, caption in section.figures.items()
+            for topic in topics
             for name, path in named.items()
-            if name.split("/")[0] == key
+            if topic_of(name) == topic
         ]
-        sections.append({"question": section.question, "figures": shown})
+        sections.append({"question": question, "figures": shown})
     stamps: list[dict[str, Any]] = [read_stamp(path) | {"dataset": path.stem} for path in answers]
     counting = [path for path in answers if path.parent.parent.name == "answers"]
     return render_template(

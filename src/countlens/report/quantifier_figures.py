@@ -10,10 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from countlens.quantifiers.vocabulary import BASE, QUANTIFIERS, SCENES, STATEMENTS, VAQUUM
-from countlens.report.style import GREY, legend_below, model_styles, notice, panels
+from countlens.report.style import GREY, Tables, legend_below, model_styles, notice, panels
 from countlens.scoring.quantifier_tables import PEOPLE
-
-Tables = Mapping[str, pd.DataFrame]
 
 _SCORES = {
     "logprob": "Log-probability",

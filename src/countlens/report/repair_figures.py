@@ -7,8 +7,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from countlens.report.counting_figures import Tables, in_order
-from countlens.report.style import GREY, dot_plot, error_bars, legend_below, model_styles, notice, panels
+from countlens.report.counting_figures import in_order
+from countlens.report.style import (
+    GREY,
+    Tables,
+    dot_plot,
+    error_bars,
+    legend_below,
+    model_series,
+    model_styles,
+    notice,
+    panels,
+)
 from countlens.scoring.repair_tables import TRAINED
 
 _LOOKS: dict[str, dict[str, Any]] = {
@@ -53,13 +63,12 @@ def _by_count(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     cases = list(in_order(table, "test").groupby(["test", "method"], sort=False))
     figure, axes = panels(2 * len(cases), columns=len(cases), size=(4.4, 2.4))
     for column, ((test, method), rows) in enumerate(cases):
-        styles = {model: style for model, style in model_styles(models).items() if model in set(rows["model"])}
-        width = 0.8 / len(styles)
+        series = model_series(rows, models)
+        width = 0.8 / len(series)
         for panel, measure, label in zip(
             axes[column :: len(cases)], ("f1", "mae"), ("F1 (points)", "MAE"), strict=True
         ):
-            for index, (model, style) in enumerate(styles.items()):
-                mine = rows[rows["model"] == model]
+            for index, (model, (mine, style)) in enumerate(series.items()):
                 x = mine["count"] - 0.4 + width * (index + 0.5)
                 room = 100 - mine["f1_before"] if measure == "f1" else -mine["mae_before"]
                 change, low, high = (mine[f"{measure}_{part}"] for part in ("change", "low", "high"))
@@ -99,12 +108,7 @@ def _side_effects(table: pd.DataFrame, models: Sequence[str]) -> Figure:
         )
         left, right = axes[2 * index : 2 * index + 2]
         for panel, side in zip((left, right), sides, strict=True):
-            series = {
-                m: (side[side["model"] == m], style)
-                for m, style in model_styles(models).items()
-                if m in set(side["model"])
-            }
-            dot_plot(panel, list(side["row"].unique()), series)
+            dot_plot(panel, list(side["row"].unique()), model_series(side, models))
         left.axvline(0, color=GREY, linewidth=0.8)
         left.set(xlabel="Change in accuracy (points)", title=f"Counting ({method}, {train})")
         right.set(xlim=(-2, 102), xlabel="Answers unchanged (%)", title=f"Other prompts ({method}, {train})")

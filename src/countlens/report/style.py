@@ -6,11 +6,14 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from countlens.files import atomic
+
+Tables = Mapping[str, pd.DataFrame]
 
 # Okabe and Ito's palette, then Paul Tol's: both are made for colour-blind readers.
 PALETTE = (
@@ -44,6 +47,12 @@ def model_styles(models: Sequence[str]) -> dict[str, dict[str, str]]:
         model: {"color": PALETTE[i % len(PALETTE)], "marker": MARKERS[(i + i // len(MARKERS)) % len(MARKERS)]}
         for i, model in enumerate(models)
     }
+
+
+def model_series(table: pd.DataFrame, models: Sequence[str]) -> dict[str, tuple[pd.DataFrame, Mapping[str, Any]]]:
+    """The rows and the style of each model that `table` has."""
+    present = set(table["model"])
+    return {m: (table[table["model"] == m], style) for m, style in model_styles(models).items() if m in present}
 
 
 def panels(
