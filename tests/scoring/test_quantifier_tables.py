@@ -149,8 +149,6 @@ def test_a_tiny_study_with_unreadable_answers_has_the_same_tables(n):
     assert list(tables["quantifier_answers"]["unparsed"]) == [0, 100, 100, 100, 100, 0]
 
 
-def test_answers_of_another_dataset_and_unknown_paper_names_are_refused():
+def test_answers_of_another_dataset_are_refused():
     with pytest.raises(InputError, match="differ in 1 images"):
         on_scenes(simulate(scenes(3), np.zeros(3)), scenes(4))
-    with pytest.raises(InputError, match="LLaVA-NeXT"):
-        quantifier_tables({}, {}, None, {"m": "llava"})

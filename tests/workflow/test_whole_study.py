@@ -170,7 +170,9 @@ def test_no_labels_collide_with_twelve_models(study, stage):
 def test_snakemakes_report_has_each_figure_under_its_question(study, tmp_path):
     snakemake(study.folder, study.config, "--report", str(tmp_path / "report.html"), root=study.root)
     page = (tmp_path / "report.html").read_text()
-    results, categories = (json.loads(re.search(f"var {name} = (.*);", page)[1]) for name in ("results", "categories"))
+    results, categories = (
+        json.loads(re.search(f'var {name} = ({{".*);', page)[1]) for name in ("results", "categories")
+    )
     assert {str(path.relative_to(study.folder)) for path in study.results.glob("figures/**/*.png")} < set(results)
     assert all(result["caption"] and "system-message" not in result["caption"] for result in results.values())
     layers = f"results/figures/layers/{MODEL}/baseline.png"

@@ -34,7 +34,7 @@ def report_page(
     named = {
         path.relative_to("results/figures").with_suffix("").as_posix(): path
         for path in figures
-        if path.suffix == ".png"
+        if path.suffix == ".png" and path.parent != Path("results/figures/datasets")
     }
     sections = []
     for question, topics in SECTIONS.items():
