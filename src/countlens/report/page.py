@@ -20,6 +20,7 @@ from countlens.scoring.answers import score
 
 _ERRORS_PER_MODEL = 4
 _WIDEST = 1800
+_PIXELS_PER_INCH = 105  # On the page, so that all figures have letters of one size.
 
 
 def report_page(
@@ -39,12 +40,7 @@ def report_page(
     sections = []
     for question, topics in SECTIONS.items():
         shown = [
-            {
-                "name": name,
-                "caption": captions[topic],
-                "source": _embed(Image.open(path), _WIDEST, "PNG"),
-                "folded": "/" in name and _folded(name, models),
-            }
+            _figure(name, path, models) | {"caption": captions[topic]}
             for topic in topics
             for name, path in named.items()
             if topic_of(name) == topic
@@ -75,9 +71,15 @@ def report_page(
     )
 
 
-def _folded(name: str, models: Sequence[str]) -> bool:
+def _figure(name: str, path: Path, models: Sequence[str]) -> dict[str, Any]:
     """Of the figures that come once for each model, only the main ones start open."""
-    return not (name.startswith("layers/") and name.endswith("/baseline") and name.split("/")[1] in models[:3])
+    image = Image.open(path)
+    return {
+        "name": name,
+        "source": _embed(image, (_WIDEST, image.height), "PNG"),
+        "width": round(_PIXELS_PER_INCH * image.width / image.info["dpi"][0]),
+        "folded": "/" in name and name not in [f"layers/{model}/baseline" for model in models[:3]],
+    }
 
 
 def _ranking(tables: Mapping[str, pd.DataFrame]) -> list[dict[str, Any]]:
@@ -106,13 +108,13 @@ def _worst_errors(files: Sequence[Path], datasets: Mapping[str, Path]) -> Iterat
     for error in sorted(worst, key=lambda row: -row["miss"])[:_ERRORS_PER_MODEL]:
         dataset = datasets[error["dataset"]]
         row = next(read_rows(dataset, [list(read_samples(dataset)[0]["id"]).index(error["id"])]))
-        yield error | {"source": _embed(decode_image(row["image"]["bytes"]), 360, "JPEG")}
+        yield error | {"source": _embed(decode_image(row["image"]["bytes"]), (360, 720), "JPEG")}
 
 
-def _embed(image: Image.Image, width: int, kind: str) -> str:
+def _embed(image: Image.Image, most: tuple[int, int], kind: str) -> str:
     """Small enough to be mailed."""
     image = image.convert("RGB")
-    image.thumbnail((width, 3 * width), Image.Resampling.LANCZOS)
+    image.thumbnail(most, Image.Resampling.LANCZOS)
     (image.quantize(256, Image.Quantize.FASTOCTREE) if kind == "PNG" else image).save(
         data := io.BytesIO(), kind, quality=85
     )

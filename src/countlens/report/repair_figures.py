@@ -40,7 +40,8 @@ def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
 def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     """Before against after on every test set, beside the baselines. Each seed has its own mark."""
     heads = table.groupby(["model", "train"])
-    figure, axes = panels(len(heads), columns=2, size=(5.4, 0.9 + 0.6 * table["test"].nunique()))
+    columns, width = (2, 4.8) if len(heads) <= 4 else (3, 3.6)
+    figure, axes = panels(len(heads), columns=columns, size=(width, 1 + 0.6 * table["test"].nunique()))
     for panel, ((model, train), rows) in zip(axes, heads, strict=True):
         rows = in_order(rows, "test")
         rows = rows.assign(row=rows["test"], value=rows["after"], low=rows["after_low"], high=rows["after_high"])
@@ -53,7 +54,7 @@ def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
         for name in parts:
             label = f"repaired ({name})" if name in TRAINED else name
             panel.plot([], linestyle="none", label=label, **(in_legend | _LOOKS[name]))
-        panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}, head trained on {train}")
+        panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}\nhead trained on {train}")
     legend_below(figure)
     return figure
 
