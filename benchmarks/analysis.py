@@ -17,7 +17,7 @@ from countlens.repair.rows import train_rows
 from countlens.study.config import load_config
 
 CONFIG = load_config({})
-_REPAIR_SIGNAL = 5  # Gives about the accuracy that a repaired SmolVLM-500M has.
+_REPAIR_SIGNAL = 5  # A repaired head then scores 50 to 70%, as SmolVLM-500M's does.
 
 
 def constructed(colors: int, chains: int, width: int, signal: float = 3) -> tuple[pd.DataFrame, np.ndarray]:
@@ -83,7 +83,8 @@ def _repair(case: str, weight: torch.Tensor, digits: list[int]) -> Result:
     chain = samples["group"]
     train, validation, test = (examples.of(part) for part in (chain < 7, chain.between(7, 10), chain > 10))
     head = OriginalHead(weight, torch.zeros(len(weight), dtype=weight.dtype), [], {"softcap": None, "end_token": 0})
-    settings = CONFIG["repair"] | {"learning_rates": [1e-3], "anchor_weight": 0}
+    # The rate that the default search picks for both. At lower ones, neither has converged after 50 epochs.
+    settings = CONFIG["repair"] | {"learning_rates": [1e-2], "anchor_weight": 0}
 
     train_rows(head, validation, validation, None, settings | {"epochs": 1}, 0)  # The first optimiser imports much.
     rows, ours_s = timed(lambda: train_rows(head, train, validation, None, settings, 0))
