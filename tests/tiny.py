@@ -134,6 +134,21 @@ def qwen2_vl():
     return config, processor
 
 
+def qwen3_5():
+    """Two of its layers are recurrent, and would take in any padding between tokens."""
+    older, processor = qwen2_vl()
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1], "partial_rotary_factor": 0.25}
+    language = text(
+        "qwen3_5_text", processor, head_dim=32, rope_parameters=rope, linear_key_head_dim=8, linear_value_head_dim=8,
+        linear_num_key_heads=2, linear_num_value_heads=2, layer_types=["linear_attention"] * 2 + ["full_attention"],
+    )  # fmt: skip
+    vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
+    vision |= {"patch_size": 14, "num_position_embeddings": 64}
+    ids = [f"{name}_token_id" for name in ("image", "video", "vision_start", "vision_end")]
+    config = hf.Qwen3_5Config(text_config=language, vision_config=vision, **{key: getattr(older, key) for key in ids})
+    return config, processor
+
+
 def paligemma2():
     """Tied head, soft-capped logits, a sliding window and a prefix that attends both ways."""
     images = hf.SiglipImageProcessor(size=SQUARE)
@@ -286,7 +301,7 @@ DUAL = {"clip": clip, "siglip-base": siglip, "coca": None}
 GENERATIVE = {
     "llava-interleave": llava_interleave, "llava-next": llava_next, "llava-onevision": llava_onevision,
     "qwen2-vl": qwen2_vl, "paligemma2": paligemma2, "internvl3": internvl3, "smolvlm-500m": smolvlm, "blip2": blip2,
-    "instructblip": instructblip, "molmo2": molmo2,
+    "instructblip": instructblip, "molmo2": molmo2, "qwen3.5": qwen3_5,
 }  # fmt: skip
 _SMALLER = {"coca": {"architecture": None}, "qwen2-vl": {"processor": {"min_pixels": 56**2, "max_pixels": 84**2}}}
 

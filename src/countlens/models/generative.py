@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from PIL import Image
 from torch import Tensor
-from transformers import AutoModelForImageTextToText, DynamicCache, GenerationConfig
+from transformers import AutoModelForImageTextToText, DynamicCache, DynamicLayer, GenerationConfig
 
 from countlens.errors import InputError
 from countlens.models.anatomy import Anatomy, masked_sum
@@ -63,8 +63,8 @@ class GenerativeModel:
         for module in self.model.modules():
             if hasattr(module, "generation_config"):
                 module.generation_config = GenerationConfig(pad_token_id=self._pad, eos_token_id=stops)
-        # Shared prompts are padded in the middle, which would shift a sliding window.
-        self._share = not any(DynamicCache(config=self.model.config).is_sliding)
+        # Shared prompts are padded in the middle, which would shift a sliding window and enter a recurrent state.
+        self._share = all(type(layer) is DynamicLayer for layer in DynamicCache(config=self.model.config).layers)
         self._head_checked = False
 
     def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> Prompts:
