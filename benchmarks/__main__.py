@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks import analysis, models
 from benchmarks.random_7b import save_random_7b
 from benchmarks.scale import scale
-from benchmarks.timing import Result
+from benchmarks.timing import Result, free_memory
 from countlens.scoring.writing import write_tables
 
 CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "scale"]
@@ -45,12 +45,13 @@ def main() -> None:
         if options.random_7b:
             save_random_7b(Path(folder))
         for case in cases:
+            free_memory()
             for result in run(case, entry):
                 print(result, flush=True)
                 results.append(result)
-    table = pd.DataFrame(results)
-    table.insert(3, "ratio", table["baseline_s"] / table["ours_s"])
-    write_tables({"benchmarks": table}, ["results/benchmarks.csv"])
+                table = pd.DataFrame(results)
+                table.insert(3, "ratio", table["baseline_s"] / table["ours_s"])
+                write_tables({"benchmarks": table}, ["results/benchmarks.csv"])
     print(table.to_string(index=False, float_format="%.4g"))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from sklearn.svm import SVC
 
-from benchmarks.timing import Result, timed
+from benchmarks.timing import Result, precisions, timed
 from countlens.models.runtime import choose_runtime
 from countlens.probing.probe import Probing, gram_matrix, predict_fold
 from countlens.repair.examples import Examples
@@ -69,8 +69,8 @@ def probes() -> Iterator[Result]:
 
 def repair(weight: torch.Tensor, digits: list[int]) -> Iterator[Result]:
     """Our method computes in float32 whatever the head's dtype. The paper's gains from a narrower one."""
-    yield _repair("repair", weight.float(), digits)
-    yield _repair("repair-bfloat16", weight.bfloat16(), digits)
+    for dtype, case in precisions("repair").items():
+        yield _repair(case, weight.to(getattr(torch, dtype)), digits)
 
 
 def _repair(case: str, weight: torch.Tensor, digits: list[int]) -> Result:
@@ -86,9 +86,10 @@ def _repair(case: str, weight: torch.Tensor, digits: list[int]) -> Result:
     # The rate that the default search picks for both. At lower ones, neither has converged after 50 epochs.
     settings = CONFIG["repair"] | {"learning_rates": [1e-2], "anchor_weight": 0}
 
+    device = choose_runtime().device
     train_rows(head, validation, validation, None, settings | {"epochs": 1}, 0)  # The first optimiser imports much.
     rows, ours_s = timed(lambda: train_rows(head, train, validation, None, settings, 0))
-    full, baseline_s = timed(lambda: train_full(head, train, validation, settings, 0, choose_runtime().device))
+    full, baseline_s = timed(lambda: train_full(head, train, validation, settings, 0, device))
 
     def accuracy(matrix: torch.Tensor) -> float:
         predicted = torch.cat([(chunk.to(matrix) @ matrix.T).argmax(1) for chunk in test.state.split(512)])
@@ -100,5 +101,5 @@ def _repair(case: str, weight: torch.Tensor, digits: list[int]) -> Result:
         baseline_s,
         ours_s,
         ours - theirs,
-        f"{len(train.state)} states; accuracy {ours:.1f} minus {theirs:.1f}",
+        f"{len(train.state)} states, no anchors; accuracy {ours:.1f} (on cpu) minus {theirs:.1f} (on {device})",
     )

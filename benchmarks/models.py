@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModel, AutoProcessor
 
 from benchmarks.plain import PlainModel
-from benchmarks.timing import Result, share_equal, timed
+from benchmarks.timing import Result, free_memory, precisions, share_equal, timed
 from countlens.datasets.file import Row
 from countlens.inference.batching import images_of, in_batches
 from countlens.inference.questions import Questions
@@ -26,6 +26,7 @@ CONFIG = load_config({})
 
 
 def load(entry: dict[str, Any], dtype: str) -> Any:
+    free_memory()
     loading = {key: value for key, value in entry.items() if key in ("checkpoint", "kind", "processor")}
     return adapter_for(fetch_model("benchmark", loading), choose_runtime("auto", dtype))
 
@@ -39,32 +40,27 @@ def visit(visitor: Any, rows: list[Row], batch_size: int) -> list[Any]:
 
 
 def inference(entry: dict[str, Any]) -> Iterator[Result]:
-    yield _inference(load(entry, "float32"), "inference", scenes("baseline", 4), 4)
-    yield _inference(load(entry, "bfloat16"), "inference-bfloat16", scenes("baseline", 8), 8)
+    for dtype, case in precisions("inference").items():
+        yield _inference(load(entry, dtype), case, scenes("baseline", 4 if dtype == "float32" else 8))
 
 
-def _inference(model: Any, case: str, rows: list[Row], batch_size: int) -> Result:
+def _inference(model: Any, case: str, rows: list[Row]) -> Result:
+    """`rows` are one batch, on both sides."""
     questions = Questions(["closed", "open"], CONFIG["prompts"], [])
     plain, visitor = PlainModel(model), visitor_for(model, questions, "layers", 5)
 
     def four_passes() -> list[Any]:
-        answers = []
-        for start in range(0, len(rows), batch_size):
-            batch = rows[start : start + batch_size]
-            closed, asked_openly = ([questions.text(row, kind) for row in batch] for kind in questions.kinds)
-            pairs = zip(
-                plain.answer(images_of(batch), closed, 5), plain.answer(images_of(batch), asked_openly, 5), strict=True
-            )
-            answers += [raw for pair in pairs for raw in pair]
-            for every_layer in (True, False):
-                plain.states(images_of(batch), closed, every_layer)
-        return answers
+        closed, asked_openly = ([questions.text(row, kind) for row in rows] for kind in questions.kinds)
+        answers = [plain.answer(images_of(rows), texts, 5) for texts in (closed, asked_openly)]
+        for every_layer in (True, False):
+            plain.states(images_of(rows), closed, every_layer)
+        return [raw for pair in zip(*answers, strict=True) for raw in pair]
 
     plain.answer(images_of(rows[:1]), ["Warm up."], 2)
-    flops = _count_flops(model, lambda: visit(visitor, rows, batch_size))
+    flops = _count_flops(model, lambda: visit(visitor, rows, len(rows)))
     theirs, baseline_s = timed(four_passes)
     rate = _matrix_rate(model.runtime)
-    visits, ours_s = timed(lambda: visit(visitor, rows, batch_size))
+    visits, ours_s = timed(lambda: visit(visitor, rows, len(rows)))
     rate = (rate + _matrix_rate(model.runtime)) / 2
     ours = [raw for one in visits for _, raw in one.answers.values()]
     note = f"{len(rows)} images; {100 * flops / ours_s / rate:.0f}% of the matrix rate of {rate / 1e9:.0f} GFLOP/s"
@@ -73,8 +69,8 @@ def _inference(model: Any, case: str, rows: list[Row], batch_size: int) -> Resul
 
 def dual_encoder() -> Iterator[Result]:
     rows, entry = scenes("baseline", 72, objects=["magenta circle"], chains=8), CONFIG["catalog"]["siglip-base"]
-    yield _dual_encoder(load(entry, "float32"), "dual-encoder", rows)
-    yield _dual_encoder(load(entry, "bfloat16"), "dual-encoder-bfloat16", rows)
+    for dtype, case in precisions("dual-encoder").items():
+        yield _dual_encoder(load(entry, dtype), case, rows)
 
 
 def _dual_encoder(model: Any, case: str, rows: list[Row]) -> Result:

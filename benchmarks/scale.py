@@ -13,6 +13,8 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from benchmarks.timing import Result, timed
 from countlens.study.config import load_config, read_yaml, workflow_root
 
@@ -21,7 +23,7 @@ NONE = float("nan")
 
 def scale(entry: dict[str, Any]) -> Iterator[Result]:
     (small_s, small_gb), (large_s, large_gb) = (_alone(partial(_infer, entry), chains) for chains in (1, 10))
-    note = f"ten times the time of 8 images, against 80; peak {small_gb:.2f} and {large_gb:.2f} GB"
+    note = f"ten times the time of 8 images, against 80; peak {small_gb:.2f} and {large_gb:.2f} GB in all"
     yield Result("scale-inference", 10 * small_s, large_s, NONE, note)
     seconds, gigabytes = _alone(_probe, 81)
     yield Result("scale-probe", NONE, seconds, NONE, f"17,496 x 3,584 with the paper's folds; peak {gigabytes:.1f} GB")
@@ -53,7 +55,8 @@ def _infer(entry: dict[str, Any], chains: int) -> tuple[float, float]:
         dataset, answers, states = (Path(folder, name) for name in "das")
         write_dataset(dataset, scenes, draw(scenes, stimuli), {})
         infer_shard(model, dataset, settings, (0, chains), 4, answers, states)  # Warms up.
-        return timed(lambda: infer_shard(model, dataset, settings, (0, 1), 4, answers, states))[1], _peak_gigabytes()
+        _, seconds = timed(lambda: infer_shard(model, dataset, settings, (0, 1), 4, answers, states))
+    return seconds, _peak_gigabytes() + torch.cuda.max_memory_allocated() / 1e9
 
 
 def _probe(chains: int) -> tuple[float, float]:

@@ -13,6 +13,7 @@ from countlens.models.runtime import Runtime
 
 _NAME = "countlens_cpu"
 _NEEDS = {torch.bfloat16: "avx512_bf16", torch.float32: "avx2"}
+_MOST_COPIED_BYTES = 4e9
 _SCORES_IN_CACHE = 2**21
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -26,8 +27,10 @@ def tune_for_cpu(vision: Any, others: list[nn.Module], runtime: Runtime) -> None
         AttentionInterface.register(_NAME, _attention)
         AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])
         vision.config._attn_implementation = _NAME
-    if torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get(_NEEDS.get(runtime.dtype, "")):
-        for module in list(nn.ModuleList([vision, *others]).modules()):
+    parts = nn.ModuleList([vision, *others])
+    able = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get(_NEEDS.get(runtime.dtype, ""))
+    if able and sum(weight.nbytes for weight in parts.parameters()) <= _MOST_COPIED_BYTES:
+        for module in list(parts.modules()):
             fused = getattr(module, "fc1", None) if isinstance(getattr(module, "activation_fn", 0), GELUTanh) else None
             for child in list(module.children()):
                 if type(child) is nn.Linear:
