@@ -89,6 +89,16 @@ def test_the_diagnosis_claims_no_more_than_the_data_show(groups, low, high, word
     assert words in text
 
 
+@pytest.mark.parametrize(("rated", "against"), [("other", "the count is -0.50"), ("m", "mean ratings is 0.25")])
+def test_a_model_that_takes_only_the_quantifier_study_gets_a_diagnosis(rated, against):
+    rows = pd.DataFrame({"quantifier": ["many", "few"], "spearman": [np.nan, -0.5], "ci_low": -0.7, "ci_high": 0.3})
+    rows = rows.assign(model="m", dataset="d", score="logprob_normalised", level="image", predictor="count")
+    people = rows.assign(model=rated, spearman=[np.nan, 0.25])
+    tables = {"quantifier_alignment": people, "quantifier_number_or_area": rows}
+    (text,) = diagnose(["m", "dual"], [], tables)["diagnosis"]
+    assert f'{against} (95% interval -0.70 to 0.30) for "few" and undefined for "many"' in text
+
+
 def test_published_probes_are_the_released_last_layers(reference):
     released = pd.read_csv(reference / "counting/probes.csv").assign(split="paper", scaling="none")
     tables = dict(list(released.assign(accuracy=100 * released["accuracy"]).groupby("model")))

@@ -62,6 +62,7 @@ def test_a_checkpoint_that_cannot_be_had_ends_in_one_message_and_spares_the_othe
     page = (tmp_path / "results/report.html").read_text()
     assert re.findall(r"<h2.*?>(.*)</h2>", page)[:2] == ["Can it count?", "What disturbs it?"]
     assert page.count("has no answer here") == 3
+    assert "Repair, clip: a dual encoder has no output head" in page
 
 
 def test_bad_photos_stop_the_run_before_any_model_is_touched(tiny, tmp_path):

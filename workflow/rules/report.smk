@@ -64,7 +64,7 @@ for stage, (tables, figures) in outputs.drawn_from_tables(plan).items():
 rule diagnose:
     """Say in words what was found for each model, and list what was skipped."""
     input:
-        tables=[path for path in TARGETS["evaluate"] + TARGETS["repair"] if path.endswith(".csv")],
+        tables=[path for name in ("evaluate", "repair", "quantifiers") for path in TARGETS[name] if ".csv" in path],
         probes=["results/probes/{}/{}.json".format(*case) for case in sorted(plan.probed)],
         readouts=rules.repair_tables.input.readouts,
         datasets=expand("results/datasets/{name}.parquet", name=plan.all_datasets),
@@ -75,7 +75,8 @@ rule diagnose:
     conda:
         "../../envs/analysis.yaml"
     params:
-        models=plan.models if plan.evaluated else [],
+        models=plan.all_models,
+        left_out=plan.left_out,
         code=fingerprint("diagnose"),
     script:
         "../scripts/diagnose.py"

@@ -10,6 +10,6 @@ with logged(snakemake.log[0]):
     probes = [json.loads(Path(path).read_bytes()) for path in snakemake.input.probes]
     tables = {
         "diagnosis": diagnose(snakemake.params.models, probes, read_tables(snakemake.input.tables)),
-        "skipped": skipped_table(snakemake.input.datasets, probes, snakemake.input.readouts),
+        "skipped": skipped_table(snakemake.input.datasets, probes, snakemake.input.readouts, snakemake.params.left_out),
     }
     write_tables(tables, snakemake.output)

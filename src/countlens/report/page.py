@@ -84,7 +84,7 @@ def _figure(name: str, path: Path, models: Sequence[str]) -> dict[str, Any]:
 
 def _ranking(tables: Mapping[str, pd.DataFrame]) -> list[dict[str, Any]]:
     """On the dataset of the diagnoses, with one kind of question where all models got it."""
-    if tables["diagnosis"].empty:
+    if "accuracy" not in tables:
         return []
     runs = (
         tables["accuracy"]

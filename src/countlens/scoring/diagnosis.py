@@ -28,20 +28,28 @@ def diagnose(
     """On the baseline where the study has one; otherwise on the first dataset that the model counted."""
     rows = []
     for model in models:
-        runs = tables["accuracy"].query("model == @model")
-        runs = runs[~runs["dataset"].isin(NOT_TESTS)]
-        if len(runs):
-            run = runs.sort_values("dataset", key=lambda names: names != "baseline", kind="stable").iloc[0]
-            probe = next((p["best"] for p in probes if (p["model"], p["dataset"]) == (model, run["dataset"])), None)
-            others = runs[(runs["dataset"] == run["dataset"]) & (runs["prompt"] != run["prompt"])]
-            aside = "".join(f" (and {row.accuracy:.0f}% of {row.prompt} ones)" for row in others.itertuples())
-            sentences = [*_decoding(run, aside, probe), *_repair(run, tables.get("repair"))]
-            rows.append((model, run["dataset"], " ".join(sentences)))
+        dataset, sentences = _counting(model, probes, tables)
+        if sentences := [*sentences, *_quantifiers(model, tables)]:
+            rows.append((model, dataset, " ".join(sentences)))
     return pd.DataFrame(rows, columns=["model", "dataset", "diagnosis"])
 
 
-def _span(low: float, high: float) -> str:
-    return "no interval" if math.isnan(low) else f"95% interval {low:.0f} to {high:.0f}"
+def _counting(
+    model: str, probes: Sequence[Mapping[str, Any]], tables: Mapping[str, pd.DataFrame]
+) -> tuple[str, list[str]]:
+    runs = tables.get("accuracy", pd.DataFrame(columns=["model", "dataset"]))
+    runs = runs[(runs["model"] == model) & ~runs["dataset"].isin(NOT_TESTS)]
+    if runs.empty:
+        return "", []
+    run = runs.sort_values("dataset", key=lambda names: names != "baseline", kind="stable").iloc[0]
+    probe = next((p["best"] for p in probes if (p["model"], p["dataset"]) == (model, run["dataset"])), None)
+    others = runs[(runs["dataset"] == run["dataset"]) & (runs["prompt"] != run["prompt"])]
+    aside = "".join(f" (and {row.accuracy:.0f}% of {row.prompt} ones)" for row in others.itertuples())
+    return run["dataset"], [*_decoding(run, aside, probe), *_repair(run, tables.get("repair"))]
+
+
+def _span(low: float, high: float, digits: int = 0) -> str:
+    return "no interval" if math.isnan(low) else f"95% interval {low:z.{digits}f} to {high:z.{digits}f}"
 
 
 def _decoding(run: pd.Series, aside: str, best: Mapping[str, Any] | None) -> Iterator[str]:
@@ -89,3 +97,24 @@ def _repair(run: pd.Series, repair: pd.DataFrame | None) -> Iterator[str]:
                 f"{head['before_generated']:.0f}% without any repair"
             )
         yield text + "."
+
+
+def _quantifiers(model: str, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    """Against people where there are ratings, otherwise against the count."""
+    if "quantifier_alignment" not in tables:
+        return
+    rows = tables["quantifier_alignment"].query("level == 'image'")
+    against, expected = "people's mean ratings", ""
+    if not (rows["model"] == model).any():
+        rows = tables["quantifier_number_or_area"].query("predictor == 'count'")
+        against, expected = "the count", "; the first should be negative and the second positive"
+    rows = rows[(rows["model"] == model) & (rows["score"] == "logprob_normalised")].drop_duplicates("quantifier")
+    if len(rows):
+        few, many = (
+            "undefined" if math.isnan(row.spearman) else f"{row.spearman:z.2f} ({_span(row.ci_low, row.ci_high, 2)})"
+            for row in rows.set_index("quantifier").loc[["few", "many"]].itertuples()
+        )
+        yield (
+            f"On {rows['dataset'].iloc[0]}, the rank correlation of its normalised probabilities with {against} is "
+            f'{few} for "few" and {many} for "many"{expected}.'
+        )

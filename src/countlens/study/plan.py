@@ -112,6 +112,14 @@ class Plan:
         tests = [dataset for dataset in self.datasets if dataset not in NOT_TESTS]
         return [(model, train, test) for model, train in self.trained for test in tests]
 
+    @property
+    def left_out(self) -> list[tuple[str, str, str]]:
+        """(stage, model, reason) for what a model's kind rules out."""
+        cases = [("repair", m, "a dual encoder has no output head") for m in self.models if self.is_dual(m)]
+        cases += [("quantifiers", m, "a dual encoder writes no text") for m in self.models if self.is_dual(m)]
+        opaque = [model for model in self.models if self.is_molmo(model)]
+        return cases + [(stage, m, "its adapter records no states") for m in opaque for stage in ("probe", "repair")]
+
     def heads(self, model: str, train: str) -> list[str]:
         repair = self.config["repair"]
         names = (f"{method}-{seed}" for method in sorted(repair["methods"]) for seed in sorted(repair["seeds"]))
