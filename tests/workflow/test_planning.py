@@ -78,3 +78,12 @@ def test_the_local_gpu_profile_makes_model_jobs_claim_a_gpu(tmp_path):
     output = snakemake(tmp_path, {}, "-n", "-p", "--profile", str(ROOT / "profiles/local-gpus"))
     launched = [line for line in output.splitlines() if "--device" in line]
     assert {"--device claim" in line for line in launched if "--method rows" not in line} == {True}
+
+
+def test_the_longest_chains_of_jobs_start_first(tmp_path):
+    output = snakemake(tmp_path, {}, "-n", env=OFFLINE)
+    jobs = re.findall(
+        r"^rule infer:\n(?:    .*\n)*?    wildcards: model=smolvlm-500m, dataset=(\S+),.*\n(.*)", output, re.M
+    )
+    first = {dataset: int(line.split()[1]) for dataset, line in jobs if "priority" in line}
+    assert first["training"] > first["baseline"] > first.get("clustered", 0)

@@ -7,7 +7,7 @@ ROOT = Path(workflow.basedir)
 SCRIPTS = ROOT / "workflow/scripts"
 sys.path.insert(0, str(ROOT / "src"))
 
-from countlens.study import closing, opening, outputs
+from countlens.study import closing, opening, outputs, priority
 from countlens.study.fingerprint import code_hash, stable
 from countlens.study.plan import RANDOM
 from countlens.study.settings import SEGMENTER, Settings

@@ -9,6 +9,7 @@ rule draw_scenes:
         "logs/datasets/{dataset}.log",
     wildcard_constraints:
         dataset=plan.patterns()["scenes"],
+    priority: priority.SHORT
     conda:
         "../../envs/analysis.yaml"
     params:
@@ -27,7 +28,7 @@ rule read_photos:
     wildcard_constraints:
         dataset=plan.patterns()["folders"],
     # First and alone, so that a mistake in the folder shows before any model loads.
-    priority: 2
+    priority: priority.CHECK
     conda:
         "../../envs/analysis.yaml"
     threads: workflow.cores

@@ -4,7 +4,7 @@ rule fetch_model:
         "results/models/{model}.json",
     log:
         "logs/models/{model}.log",
-    priority: 1
+    priority: priority.SHORT
     localrule: True
     conda:
         "../../envs/models.yaml"
@@ -24,6 +24,7 @@ rule infer:
         states=temp("results/shards/states/{model}/{dataset}/{shard}.h5"),
     log:
         "logs/infer/{model}/{dataset}/{shard}.log",
+    priority: lambda w: priority.of_inference(plan, w.model, w.dataset)
     conda:
         model_environment
     threads: model_threads
@@ -48,7 +49,7 @@ rule gather:
         states="results/states/{model}/{dataset}.h5",
     log:
         "logs/gather/{model}/{dataset}.log",
-    priority: 1
+    priority: priority.SHORT
     conda:
         "../../envs/analysis.yaml"
     params:

@@ -66,6 +66,7 @@ rule ask_quantifiers:
         temp("results/shards/quantifiers/{model}/{dataset}/{shard}.parquet"),
     log:
         "logs/quantifiers/{model}/{dataset}/{shard}.log",
+    priority: priority.LONG
     conda:
         model_environment
     threads: model_threads

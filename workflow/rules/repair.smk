@@ -6,6 +6,7 @@ rule save_head:
         "results/heads/{model}/original.safetensors",
     log:
         "logs/heads/{model}/original.log",
+    priority: priority.REPAIR
     conda:
         "../../envs/models.yaml"
     threads: model_threads
@@ -27,6 +28,7 @@ rule record_anchors:
         "results/anchors/{model}/{dataset}.safetensors",
     log:
         "logs/anchors/{model}/{dataset}.log",
+    priority: priority.REPAIR
     conda:
         "../../envs/models.yaml"
     threads: model_threads
@@ -51,6 +53,7 @@ rule train_rows:
         "results/heads/{model}/{dataset}/rows-{seed}.safetensors",
     log:
         "logs/heads/{model}/{dataset}/rows-{seed}.log",
+    priority: priority.REPAIR
     conda:
         "../../envs/models.yaml"
     resources:
@@ -146,6 +149,7 @@ rule measure_side_effects:
         "results/side_effects/{model}/{train}.parquet",
     log:
         "logs/side_effects/{model}/{train}.log",
+    priority: priority.REPAIR
     conda:
         "../../envs/models.yaml"
     threads: model_threads
