@@ -19,7 +19,7 @@ from countlens.report.templates import render_template
 from countlens.scoring.answers import score
 
 _ERRORS_PER_MODEL = 4
-_WIDEST = 1800
+_LARGEST = (1800, 16383)  # WebP allows no more rows.
 _PIXELS_PER_INCH = 105  # On the page, so that all figures have letters of one size.
 
 
@@ -76,7 +76,7 @@ def _figure(name: str, path: Path, models: Sequence[str]) -> dict[str, Any]:
     image = Image.open(path)
     return {
         "name": name,
-        "source": _embed(image, (_WIDEST, image.height), "PNG"),
+        "source": embed(image, _LARGEST),
         "width": round(_PIXELS_PER_INCH * image.width / image.info["dpi"][0]),
         "folded": "/" in name and name not in [f"layers/{model}/baseline" for model in models[:3]],
     }
@@ -108,14 +108,12 @@ def _worst_errors(files: Sequence[Path], datasets: Mapping[str, Path]) -> Iterat
     for error in sorted(worst, key=lambda row: -row["miss"])[:_ERRORS_PER_MODEL]:
         dataset = datasets[error["dataset"]]
         row = next(read_rows(dataset, [list(read_samples(dataset)[0]["id"]).index(error["id"])]))
-        yield error | {"source": _embed(decode_image(row["image"]["bytes"]), (360, 720), "JPEG")}
+        yield error | {"source": embed(decode_image(row["image"]["bytes"]), (360, 720))}
 
 
-def _embed(image: Image.Image, most: tuple[int, int], kind: str) -> str:
-    """Small enough to be mailed."""
+def embed(image: Image.Image, most: tuple[int, int]) -> str:
+    """Small enough to be mailed. A palette would be too, but it turns faint interval bands white."""
     image = image.convert("RGB")
     image.thumbnail(most, Image.Resampling.LANCZOS)
-    (image.quantize(256, Image.Quantize.FASTOCTREE) if kind == "PNG" else image).save(
-        data := io.BytesIO(), kind, quality=85
-    )
-    return f"data:image/{kind.lower()};base64,{base64.b64encode(data.getvalue()).decode()}"
+    image.save(data := io.BytesIO(), "WEBP", quality=90, method=2)
+    return f"data:image/webp;base64,{base64.b64encode(data.getvalue()).decode()}"

@@ -25,12 +25,12 @@ _HELD_OUT = {"object": "layouts and objects", "layout": "layouts"}
 def diagnose(
     models: Sequence[str], probes: Sequence[Mapping[str, Any]], tables: Mapping[str, pd.DataFrame]
 ) -> pd.DataFrame:
-    """On the baseline where the study has one; otherwise on the first dataset that the model counted."""
+    """A line for each stage. On the baseline where the study has one; otherwise on the first dataset counted."""
     rows = []
     for model in models:
-        dataset, sentences = _counting(model, probes, tables)
-        if sentences := [*sentences, *_quantifiers(model, tables)]:
-            rows.append((model, dataset, " ".join(sentences)))
+        dataset, lines = _counting(model, probes, tables)
+        if lines := [*lines, *_quantifiers(model, tables)]:
+            rows.append((model, dataset, "\n".join(lines)))
     return pd.DataFrame(rows, columns=["model", "dataset", "diagnosis"])
 
 
@@ -45,7 +45,7 @@ def _counting(
     probe = next((p["best"] for p in probes if (p["model"], p["dataset"]) == (model, run["dataset"])), None)
     others = runs[(runs["dataset"] == run["dataset"]) & (runs["prompt"] != run["prompt"])]
     aside = "".join(f" (and {row.accuracy:.0f}% of {row.prompt} ones)" for row in others.itertuples())
-    return run["dataset"], [*_decoding(run, aside, probe), *_repair(run, tables.get("repair"))]
+    return run["dataset"], [" ".join(_decoding(run, aside, probe)), *_repair(run, tables.get("repair"))]
 
 
 def _span(low: float, high: float, digits: int = 0) -> str:
