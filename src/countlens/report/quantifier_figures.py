@@ -45,14 +45,14 @@ def appropriateness(tables: Tables, models: Sequence[str], dataset: str | None) 
         heading = "" if dataset else f"{name}\n"
         rows += [(score, heading + _CURVES[score], part[part["score"] == score]) for score in [*_CURVES][1:]]
     figure, axes = panels(len(rows) * len(STATEMENTS), len(STATEMENTS), (1.9, 1.65))
-    styles = model_styles(models)
+    styles, shade = model_styles(models), 0.36 / max(table["model"].nunique(), 3)  # Bands add up.
     for index, panel in enumerate(axes):
         (score, label, part), quantifier = rows[index // len(STATEMENTS)], STATEMENTS[index % len(STATEMENTS)]
         part = part[part["quantifier"] == quantifier]
         for model, line in part.groupby("model", sort=False):
-            _curve(panel, line, *(_PEOPLE if score == PEOPLE else (str(model), styles[str(model)])))
+            _curve(panel, line, *(_PEOPLE if score == PEOPLE else (str(model), styles[str(model)])), shade)
         if score == "rating" and len(people):
-            _curve(panel, people[people["quantifier"] == quantifier], *_PEOPLE)
+            _curve(panel, people[people["quantifier"] == quantifier], *_PEOPLE, shade)
         if score != "logprob_normalised":
             panel.set_ylim(-4, 104)
         if part.empty:
@@ -70,10 +70,10 @@ def appropriateness(tables: Tables, models: Sequence[str], dataset: str | None) 
     return figure
 
 
-def _curve(panel: Axes, line: pd.DataFrame, label: str, style: Mapping[str, str]) -> None:
+def _curve(panel: Axes, line: pd.DataFrame, label: str, style: Mapping[str, str], shade: float) -> None:
     colour = style["color"]
     panel.plot(line["count"], line["mean"], color=colour, marker=style["marker"], ms=3, lw=1.2, label=label)
-    panel.fill_between(line["count"], line["ci_low"], line["ci_high"], color=colour, alpha=0.12, lw=0)
+    panel.fill_between(line["count"], line["ci_low"], line["ci_high"], color=colour, alpha=shade, lw=0)
 
 
 def alignment(tables: Tables, models: Sequence[str], level: str) -> Figure:

@@ -39,7 +39,7 @@ def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
 
 def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     """Before against after on every test set, beside the baselines. Each seed has its own mark."""
-    heads = table.groupby(["model", "train"])
+    heads = sorted(table.groupby(["model", "train"]), key=lambda head: models.index(head[0][0]))
     columns, width = (2, 4.8) if len(heads) <= 4 else (3, 3.6)
     figure, axes = panels(len(heads), columns=columns, size=(width, 1 + 0.6 * table["test"].nunique()))
     for panel, ((model, train), rows) in zip(axes, heads, strict=True):
@@ -62,7 +62,7 @@ def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
 def _by_count(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     """The paper's Figure 5: a column for each training set, scenes on the left."""
     cases = list(in_order(table, "test").groupby(["test", "method"], sort=False))
-    figure, axes = panels(2 * len(cases), columns=len(cases), size=(4.4, 2.4))
+    figure, axes = panels(2 * len(cases), columns=len(cases), size=(max(4.4, 0.8 * table["model"].nunique()), 2.4))
     for column, ((test, method), rows) in enumerate(cases):
         series = model_series(rows, models)
         width = 0.8 / len(series)
