@@ -24,15 +24,17 @@ stimuli:
     counts: [0, 1, 3, 5, 7, 9, 10, 12]
     chains: 4
   quantifier-scenes:
-    chains: 6
+    chains: 12
 
 inference:
   shard_size: 500
 
 probes:
   datasets: [baseline, varied-size]
+  random_encoder: true
 
 repair:
+  methods: [rows, full]
   anchor_images: 24
   anchor_texts: 780
 
