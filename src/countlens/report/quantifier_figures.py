@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from countlens.quantifiers.vocabulary import BASE, QUANTIFIERS, SCENES, STATEMENTS, VAQUUM
-from countlens.report.style import GREY, Tables, legend_below, model_styles, notice, panels
+from countlens.report.style import GREY, Tables, legend_below, model_series, notice, panels
 from countlens.scoring.quantifier_tables import PEOPLE
 
 _SCORES = {
@@ -45,13 +45,13 @@ def appropriateness(tables: Tables, models: Sequence[str], dataset: str | None) 
         heading = "" if dataset else f"{name}\n"
         rows += [(score, heading + _CURVES[score], part[part["score"] == score]) for score in [*_CURVES][1:]]
     figure, axes = panels(len(rows) * len(STATEMENTS), len(STATEMENTS), (1.9, 1.65))
-    styles, shade = model_styles(models), 0.36 / max(table["model"].nunique(), 3)  # Bands add up.
+    shade = 0.36 / max(table["model"].nunique(), 3)  # Bands add up.
     for index, panel in enumerate(axes):
         (score, label, part), quantifier = rows[index // len(STATEMENTS)], STATEMENTS[index % len(STATEMENTS)]
         part = part[part["quantifier"] == quantifier]
-        for model, line in part.groupby("model", sort=False):
-            _curve(panel, line, *(_PEOPLE if score == PEOPLE else (str(model), styles[str(model)])), shade)
-        if score == "rating" and len(people):
+        for model, (line, style) in model_series(part, models).items():
+            _curve(panel, line, model, style, shade)
+        if score in (PEOPLE, "rating") and len(people):
             _curve(panel, people[people["quantifier"] == quantifier], *_PEOPLE, shade)
         if score != "logprob_normalised":
             panel.set_ylim(-4, 104)
@@ -119,19 +119,18 @@ def rivals(tables: Tables, models: Sequence[str], name: str, rival: str) -> Figu
 
 def _dots(panel: Axes, table: pd.DataFrame, models: Sequence[str], columns: tuple[str, str, str]) -> None:
     """Models side by side for each quantifier. An undefined value is marked in a strip below the scale."""
-    styles = model_styles(models)
-    groups = list(table.groupby("model", sort=False))
+    groups = model_series(table, models)
     step = min(0.84 / len(groups), 0.2)
     if "published" in table and table["published"].notna().any():
         panel.plot([], [], marker="o", ms=6, mfc="none", mec=GREY, ls="", label="published")
     strip = []
-    for position, (model, rows) in enumerate(groups):
+    for position, (model, (rows, style)) in enumerate(groups.items()):
         rows = rows.set_index("quantifier").reindex(list(QUANTIFIERS))
         x = np.arange(len(QUANTIFIERS)) + step * (position - (len(groups) - 1) / 2)
         value, low, high = (rows[column].to_numpy(float) for column in columns)
-        colour, marker = styles[str(model)]["color"], styles[str(model)]["marker"]
+        colour, marker = style["color"], style["marker"]
         panel.vlines(x, low, high, colour, lw=1)
-        panel.plot(x, value, color=colour, marker=marker, ls="", label=str(model))
+        panel.plot(x, value, color=colour, marker=marker, ls="", label=model)
         if "published" in rows:
             panel.plot(x, rows["published"], marker="o", ms=6, mfc="none", mec=colour, ls="")
         strip += [(at, colour) for at in x[np.isnan(value)]]
