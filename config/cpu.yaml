@@ -1,4 +1,4 @@
-# The largest study that two cores finish in about 90 minutes. docs/findings.md reads its results.
+# A larger study for two cores. docs/findings.md gives its time and reads its results.
 study: cpu
 
 models: [smolvlm-500m, smolvlm-256m, siglip-base]
@@ -24,17 +24,15 @@ stimuli:
     counts: [0, 1, 3, 5, 7, 9, 10, 12]
     chains: 4
   quantifier-scenes:
-    chains: 12
+    chains: 6
 
 inference:
   shard_size: 500
 
 probes:
   datasets: [baseline, varied-size]
-  random_encoder: true
 
 repair:
-  methods: [rows, full]
   anchor_images: 24
   anchor_texts: 780
 
