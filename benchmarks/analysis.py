@@ -8,12 +8,12 @@ import torch
 from sklearn.svm import SVC
 
 from benchmarks.timing import Result, precisions, timed
-from countlens.models.runtime import choose_runtime
-from countlens.probing.probe import Probing, gram_matrix, predict_fold
-from countlens.repair.examples import Examples
-from countlens.repair.full import train_full
-from countlens.repair.heads import OriginalHead
-from countlens.repair.rows import train_rows
+from countlens.analyses.probing.probe import Probing, gram_matrix, predict_fold
+from countlens.analyses.repair.examples import Examples
+from countlens.analyses.repair.heads import OriginalHead
+from countlens.analyses.repair.methods.full import train_full
+from countlens.analyses.repair.methods.rows import train_rows
+from countlens.models.local.runtime import choose_runtime
 from countlens.study.config import load_config
 
 CONFIG = load_config({})

@@ -9,17 +9,17 @@ from transformers import AutoModel, AutoProcessor
 
 from benchmarks.plain import PlainModel
 from benchmarks.timing import Result, free_memory, precisions, share_equal, timed
+from countlens.analyses.quantifiers.asking import Asker
+from countlens.analyses.quantifiers.vocabulary import STATEMENTS
 from countlens.datasets.file import Row
+from countlens.datasets.scenes.settings import sample_rows
 from countlens.inference.batching import images_of, in_batches
 from countlens.inference.questions import Questions
 from countlens.inference.visits import visitor_for
-from countlens.models.cpu import tune_for_cpu
-from countlens.models.fetch import fetch_model
 from countlens.models.load import adapter_for
-from countlens.models.runtime import Runtime, choose_runtime
-from countlens.quantifiers.asking import Asker
-from countlens.quantifiers.vocabulary import STATEMENTS
-from countlens.stimuli.settings import sample_rows
+from countlens.models.local.cpu import tune_for_cpu
+from countlens.models.local.fetch import fetch_model
+from countlens.models.local.runtime import Runtime, choose_runtime
 from countlens.study.config import load_config
 
 CONFIG = load_config({})

@@ -45,8 +45,8 @@ def _peak_gigabytes() -> float:
 def _infer(entry: dict[str, Any], chains: int) -> tuple[float, float]:
     from benchmarks.models import CONFIG, load
     from countlens.datasets.file import write_dataset
+    from countlens.datasets.scenes.settings import design, draw
     from countlens.inference.shard import infer_shard
-    from countlens.stimuli.settings import design, draw
 
     stimuli = CONFIG["stimuli"]["baseline"] | {"objects": ["red star"], "counts": list(range(1, 9)), "chains": chains}
     scenes, model = design("baseline", stimuli), load(entry, "auto")
@@ -61,7 +61,7 @@ def _infer(entry: dict[str, Any], chains: int) -> tuple[float, float]:
 
 def _probe(chains: int) -> tuple[float, float]:
     from benchmarks.analysis import constructed
-    from countlens.probing.probe import Probing
+    from countlens.analyses.probing.probe import Probing
 
     samples, features = constructed(6, chains, 3584)
     probing = Probing.plan(samples, load_config({"probes": {"splits": ["paper"]}})["probes"])

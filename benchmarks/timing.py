@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
-from countlens.models.runtime import choose_runtime
+from countlens.models.local.runtime import choose_runtime
 
 T = TypeVar("T")
 

@@ -28,11 +28,11 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def load(tiny):
     """Load a tiny model as a job would, with its real catalog entry and any further keys."""
-    from countlens.models.fetch import fetch_model
+    from countlens.analyses.plan import Plan
     from countlens.models.load import adapter_for
-    from countlens.models.runtime import choose_runtime
+    from countlens.models.local.fetch import fetch_model
+    from countlens.models.local.runtime import choose_runtime
     from countlens.study.config import load_config
-    from countlens.study.plan import Plan
     from countlens.study.settings import Settings
 
     def load(name, dtype="float32", random_encoder=False, **keys):

@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
-from countlens.datasets.bpc import balance, build_bpc, read_manifest
+from countlens.core.errors import InputError
 from countlens.datasets.download import Limits
-from countlens.datasets.splits import drop_overlap
-from countlens.errors import InputError
+from countlens.datasets.photos.bpc import balance, build_bpc, read_manifest
+from countlens.datasets.photos.splits import drop_overlap
 from tests.datasets.photos import photo, read_back, sha256
 
 ONCE = Limits(retries=0)

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from countlens.datasets.countbenchqa import build_countbenchqa, rival_captions
-from countlens.errors import InputError
+from countlens.core.errors import InputError
+from countlens.datasets.photos.countbenchqa import build_countbenchqa, rival_captions
 from tests.datasets.photos import photo, read_back
 
 FILE = "data/test-00000-of-00001.parquet"

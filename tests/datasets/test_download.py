@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from countlens.core.errors import InputError
 from countlens.datasets.download import Limits, Link, download_file, download_images
-from countlens.errors import InputError
 from tests.datasets.photos import photo, sha256
 from tests.server import Reply
 

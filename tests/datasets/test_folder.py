@@ -5,9 +5,9 @@ import unicodedata
 import pandas as pd
 import pytest
 
+from countlens.core.errors import InputError
 from countlens.datasets import tables
-from countlens.datasets.folder import build_folder
-from countlens.errors import InputError
+from countlens.datasets.photos.folder import build_folder
 from tests.datasets.photos import photo, read_back
 
 HEADER = "file_name,label,count"

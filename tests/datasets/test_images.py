@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from countlens.core.errors import InputError
 from countlens.datasets.images import decode_image
-from countlens.errors import InputError
 from tests.datasets.photos import encode, photo
 
 UPRIGHT = np.kron(np.array([[0, 50, 100], [150, 200, 250]]), np.ones((8, 8))).astype(np.uint8)

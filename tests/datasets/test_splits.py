@@ -2,7 +2,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countlens.datasets.splits import link_groups, settle_splits
+from countlens.datasets.photos.splits import link_groups, settle_splits
 
 
 @given(st.lists(st.tuples(st.sampled_from("abcdefghij"), st.integers(0, 4)), min_size=1), st.randoms())

@@ -6,14 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from countlens.core.errors import InputError
+from countlens.core.parquet import read_parquet
 from countlens.datasets.file import write_dataset
-from countlens.errors import InputError
 from countlens.inference.batching import shard_range
 from countlens.inference.gather import gather_states, gather_tables
 from countlens.inference.questions import Questions
 from countlens.inference.shard import infer_shard
 from countlens.inference.states import END, read_states
-from countlens.parquet import read_parquet
 from countlens.study.config import load_config
 from tests.workflow.studies import photo
 

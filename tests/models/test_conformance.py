@@ -4,10 +4,10 @@ import pytest
 import torch
 from transformers import AutoModelForImageTextToText
 
-from countlens.commands.export import export_head
+from countlens.analyses.repair.export import export_head
+from countlens.analyses.repair.heads import TrainedHead, head_hash
 from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_model, check_rows
-from countlens.repair.heads import TrainedHead, head_hash
 from countlens.study.config import load_config
 from tests.tiny import DUAL, GENERATIVE
 

@@ -8,12 +8,12 @@ from huggingface_hub import HfApi, constants
 from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file, save_file
 
-from countlens.errors import InputError
+from countlens.core.errors import InputError
 from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_rows
-from countlens.models.fetch import fetch_model
+from countlens.models.local.fetch import fetch_model
+from countlens.models.local.runtime import choose_runtime
 from countlens.models.record import ModelRecord
-from countlens.models.runtime import choose_runtime
 
 IMAGES = images_of(check_rows())
 

@@ -4,12 +4,12 @@ import pytest
 import torch
 import transformers
 
-from countlens.errors import InputError
+from countlens.core.errors import InputError
 from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_rows
 from countlens.models.load import adapter_for
+from countlens.models.local.runtime import choose_runtime
 from countlens.models.record import ModelRecord
-from countlens.models.runtime import choose_runtime
 from tests import tiny
 
 

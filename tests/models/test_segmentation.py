@@ -3,8 +3,8 @@ import pytest
 import transformers
 from PIL import Image
 
-from countlens.errors import InputError
-from countlens.models.segmentation import Segmenter
+from countlens.core.errors import InputError
+from countlens.models.local.segmentation import Segmenter
 from tests.tiny import clipseg
 
 

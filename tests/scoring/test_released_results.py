@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from countlens.analyses.counting.tables import paper_tables
+from countlens.analyses.repair.tables import repair_tables, with_baselines
 from countlens.scoring import metrics
 from countlens.scoring.answers import parse_counts, score
-from countlens.scoring.counting_tables import paper_tables
 from countlens.scoring.published import beside_published
-from countlens.scoring.repair_tables import repair_tables, with_baselines
 
 NAMES = {"class_std": "shape_std", "attribute_std": "color_std"}
 ROUNDING = 0.0101  # The paper computed some cells from figures that it had already rounded.

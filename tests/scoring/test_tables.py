@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from countlens.analyses.counting.comparisons import comparisons_table
+from countlens.analyses.probing.tables import best_decodable, published_probes
+from countlens.analyses.repair.tables import with_baselines
+from countlens.datasets.scenes.settings import design
+from countlens.report.diagnosis import diagnose
 from countlens.scoring import metrics
 from countlens.scoring.answers import score
-from countlens.scoring.comparisons import comparisons_table
-from countlens.scoring.diagnosis import diagnose
-from countlens.scoring.probe_tables import best_decodable, published_probes
-from countlens.scoring.repair_tables import with_baselines
 from countlens.scoring.writing import read_csv, to_csv, to_latex
-from countlens.stimuli.settings import design
 from countlens.study.config import load_config
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from countlens.errors import InputError
+from countlens.core.errors import InputError
 from countlens.study.config import load_config, read_yaml, workflow_root
 from countlens.study.fingerprint import code_hash, list_files
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from countlens.stimuli.sprites import Objects, render
+from countlens.datasets.scenes.sprites import Objects, render
 
 ROOT = Path(__file__).resolve().parents[2]
 

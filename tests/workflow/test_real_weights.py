@@ -2,15 +2,15 @@
 
 from unittest.mock import patch
 
+from countlens.analyses.plan import Plan
 from countlens.datasets.images import decode_image
+from countlens.datasets.scenes.sprites import Objects, render
 from countlens.inference.conformance import check_model
-from countlens.models.fetch import fetch_model
 from countlens.models.load import adapter_for
-from countlens.models.runtime import choose_runtime
+from countlens.models.local.fetch import fetch_model
+from countlens.models.local.runtime import choose_runtime
 from countlens.scoring.parsing import parse_count
-from countlens.stimuli.sprites import Objects, render
 from countlens.study.config import load_config
-from countlens.study.plan import Plan
 from countlens.study.settings import Settings
 
 SETTINGS = Settings(Plan(load_config({})))

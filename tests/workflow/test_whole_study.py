@@ -16,12 +16,12 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from countlens.cli import main
-from countlens.parquet import read_parquet
+from countlens.analyses.plan import Plan
+from countlens.cli.main import main
+from countlens.core.parquet import read_parquet
 from countlens.scoring.writing import read_tables
 from countlens.study.config import load_config
 from countlens.study.outputs import drawn_from_tables
-from countlens.study.plan import Plan
 from tests.report.labels import collisions
 from tests.server import serve
 from tests.tiny import clipseg

@@ -9,7 +9,7 @@ sys.path.insert(0, str(ROOT / "src"))
 
 from countlens.study import closing, opening, outputs, priority
 from countlens.study.fingerprint import code_hash, stable
-from countlens.study.plan import RANDOM
+from countlens.analyses.plan import RANDOM
 from countlens.study.settings import SEGMENTER, Settings
 
 # Planning makes millions of objects that all stay, and Python would search them for garbage again and again.

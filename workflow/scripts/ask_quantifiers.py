@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Any
 
-from countlens.jobs import launch
+from countlens.analyses.quantifiers.asking import ask_shard
+from countlens.core.jobs import launch
 from countlens.models.load import load_model
-from countlens.quantifiers.asking import ask_shard
 
 
 @launch

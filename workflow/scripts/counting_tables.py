@@ -1,8 +1,8 @@
 import json
 
-from countlens.jobs import logged
+from countlens.analyses.counting.tables import counting_tables
+from countlens.core.jobs import logged
 from countlens.scoring.answers import load_datasets, load_scored
-from countlens.scoring.counting_tables import counting_tables
 from countlens.scoring.writing import write_tables
 
 with logged(snakemake.log[0]):

@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
-from countlens.jobs import logged
-from countlens.scoring.diagnosis import diagnose
+from countlens.core.jobs import logged
+from countlens.report.diagnosis import diagnose
 from countlens.scoring.notes import skipped_table
 from countlens.scoring.writing import read_tables, write_tables
 

@@ -1,10 +1,10 @@
 from pathlib import Path
 from typing import Any
 
-from countlens.datasets.bpc import build_bpc
-from countlens.datasets.countbenchqa import build_countbenchqa
+from countlens.core.jobs import launch
 from countlens.datasets.download import Limits
-from countlens.jobs import launch
+from countlens.datasets.photos.bpc import build_bpc
+from countlens.datasets.photos.countbenchqa import build_countbenchqa
 
 
 @launch

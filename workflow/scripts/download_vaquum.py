@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Any
 
+from countlens.analyses.quantifiers.vaquum import build_vaquum
+from countlens.core.jobs import launch
 from countlens.datasets.download import Limits
-from countlens.jobs import launch
-from countlens.quantifiers.vaquum import build_vaquum
 
 
 @launch

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from countlens.jobs import logged
-from countlens.report.stimulus_figures import contact_sheet, settings
-from countlens.report.style import save_all
+from countlens.core.jobs import logged
+from countlens.plots.datasets import contact_sheet, settings
+from countlens.plots.style import save_all
 
 with logged(snakemake.log[0]):
     datasets = {path.stem: path for path in map(Path, snakemake.input)}

@@ -1,7 +1,7 @@
 from importlib import import_module
 
-from countlens.jobs import logged
-from countlens.report.style import save_all
+from countlens.core.jobs import logged
+from countlens.plots.style import save_all
 from countlens.scoring.writing import read_tables
 
 with logged(snakemake.log[0]):

@@ -1,9 +1,9 @@
 import json
 from pathlib import Path
 
-from countlens.jobs import logged
-from countlens.report.layer_figures import layers
-from countlens.report.style import save
+from countlens.analyses.probing.figures import layers
+from countlens.core.jobs import logged
+from countlens.plots.style import save
 from countlens.scoring.writing import read_csv
 
 with logged(snakemake.log[0]):

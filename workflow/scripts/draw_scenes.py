@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Any
 
+from countlens.core.jobs import launch, progress
 from countlens.datasets.file import write_dataset
-from countlens.jobs import launch, progress
-from countlens.stimuli.settings import design, draw
+from countlens.datasets.scenes.settings import design, draw
 
 
 @launch

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Any
 
-from countlens.jobs import launch
-from countlens.models.fetch import fetch_model
+from countlens.core.jobs import launch
+from countlens.models.local.fetch import fetch_model
 
 
 @launch

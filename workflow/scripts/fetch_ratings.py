@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Any
 
-from countlens.jobs import launch
-from countlens.quantifiers.ratings import fetch_ratings
+from countlens.analyses.quantifiers.ratings import fetch_ratings
+from countlens.core.jobs import launch
 
 
 @launch

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from countlens.jobs import logged
-from countlens.parquet import read_parquet
-from countlens.quantifiers.humans import fit_humans
+from countlens.analyses.quantifiers.humans import fit_humans
+from countlens.core.jobs import logged
+from countlens.core.parquet import read_parquet
 from countlens.scoring.writing import write_tables
 
 with logged(snakemake.log[0]):

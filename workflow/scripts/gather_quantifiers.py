@@ -1,7 +1,7 @@
 from pathlib import Path
 
+from countlens.core.jobs import launch
 from countlens.inference.gather import gather_tables
-from countlens.jobs import launch
 
 
 @launch

@@ -2,9 +2,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from countlens.jobs import launch
+from countlens.analyses.repair.generation import generate_shard
+from countlens.core.jobs import launch
 from countlens.models.load import load_model
-from countlens.repair.generation import generate_shard
 
 
 @launch

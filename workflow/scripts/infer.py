@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Any
 
+from countlens.core.jobs import launch
 from countlens.inference.shard import infer_shard
-from countlens.jobs import launch
 from countlens.models.load import load_model
 
 

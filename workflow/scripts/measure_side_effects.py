@@ -2,9 +2,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from countlens.jobs import launch
+from countlens.analyses.repair.generation import measure_side_effects
+from countlens.core.jobs import launch
 from countlens.models.load import load_model
-from countlens.repair.generation import measure_side_effects
 
 
 @launch

@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
-from countlens.jobs import logged
-from countlens.probing.layers import probe_layers
+from countlens.analyses.probing.layers import probe_layers
+from countlens.core.jobs import logged
 
 with logged(snakemake.log[0]):
     part = (int(snakemake.wildcards.part), snakemake.params.parts)

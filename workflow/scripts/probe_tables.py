@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
-from countlens.jobs import logged
-from countlens.scoring.probe_tables import published_probes
+from countlens.analyses.probing.tables import published_probes
+from countlens.core.jobs import logged
 from countlens.scoring.writing import read_csv, write_tables
 
 with logged(snakemake.log[0]):

@@ -1,11 +1,11 @@
 import json
 from pathlib import Path
 
-from countlens.files import require_same
-from countlens.jobs import logged
-from countlens.parquet import read_parquet
+from countlens.analyses.quantifiers.tables import quantifier_tables
+from countlens.core.files import require_same
+from countlens.core.jobs import logged
+from countlens.core.parquet import read_parquet
 from countlens.scoring.answers import load_datasets
-from countlens.scoring.quantifier_tables import quantifier_tables
 from countlens.scoring.writing import write_tables
 
 with logged(snakemake.log[0]):

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from countlens.jobs import logged
-from countlens.parquet import write_parquet
-from countlens.repair.readout import read_out
+from countlens.analyses.repair.readout import read_out
+from countlens.core.jobs import logged
+from countlens.core.parquet import write_parquet
 
 with logged(snakemake.log[0]):
     files = (list(map(Path, snakemake.input[name])) for name in ("heads", "train", "test", "generated"))

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Any
 
-from countlens.datasets.folder import build_folder
-from countlens.jobs import launch
+from countlens.core.jobs import launch
+from countlens.datasets.photos.folder import build_folder
 
 
 @launch

@@ -1,9 +1,9 @@
 import json
 
-from countlens.jobs import logged
+from countlens.analyses.repair.side_effects import side_effects_table
+from countlens.analyses.repair.tables import load_paired, repair_tables
+from countlens.core.jobs import logged
 from countlens.scoring.answers import load_datasets, load_scored
-from countlens.scoring.repair_tables import load_paired, repair_tables
-from countlens.scoring.side_effects import side_effects_table
 from countlens.scoring.writing import write_tables
 
 with logged(snakemake.log[0]):

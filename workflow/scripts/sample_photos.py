@@ -1,10 +1,10 @@
 from pathlib import Path
 from typing import Any
 
-from countlens.jobs import launch
+from countlens.analyses.quantifiers.new_images import build_new_images
+from countlens.core.jobs import launch
+from countlens.models.local.segmentation import Segmenter
 from countlens.models.record import ModelRecord
-from countlens.models.segmentation import Segmenter
-from countlens.quantifiers.new_images import build_new_images
 
 
 @launch

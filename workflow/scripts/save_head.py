@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Any
 
-from countlens.jobs import launch
+from countlens.analyses.repair.heads import save_original
+from countlens.core.jobs import launch
 from countlens.models.load import load_model
-from countlens.repair.heads import save_original
 
 
 @launch

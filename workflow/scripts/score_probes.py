@@ -1,9 +1,9 @@
 import json
 from pathlib import Path
 
-from countlens.files import write_text
-from countlens.jobs import logged
-from countlens.scoring.probe_tables import score_probes
+from countlens.analyses.probing.tables import score_probes
+from countlens.core.files import write_text
+from countlens.core.jobs import logged
 from countlens.scoring.writing import to_csv
 
 with logged(snakemake.log[0]):

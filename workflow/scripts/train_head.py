@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Any
 
-from countlens.jobs import launch
-from countlens.models.runtime import choose_runtime
-from countlens.repair.training import train_head
+from countlens.analyses.repair.training import train_head
+from countlens.core.jobs import launch
+from countlens.models.local.runtime import choose_runtime
 
 
 @launch

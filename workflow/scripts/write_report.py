@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
-from countlens.files import write_text
-from countlens.jobs import logged
+from countlens.core.files import write_text
+from countlens.core.jobs import logged
 from countlens.report.page import report_page
 from countlens.scoring.writing import read_tables
 

@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from countlens.core.errors import InputError
 from countlens.datasets.file import Row
 from countlens.datasets.tables import Record
-from countlens.errors import InputError
 
 MAX_COUNT = 1_000_000
 SPLIT_NAMES = {

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from countlens.core.errors import InputError
+from countlens.core.files import atomic
+from countlens.core.jobs import progress
 from countlens.datasets.images import decode_image
 from countlens.datasets.transfer import Client, Limits, TransferError
-from countlens.errors import InputError
-from countlens.files import atomic
-from countlens.jobs import progress
 
 __all__ = ["Limits", "Link", "Outcome", "download_file", "download_images"]
 

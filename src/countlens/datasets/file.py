@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from countlens.files import STAMP_KEY, Stamp, atomic, encode_stamp
-from countlens.parquet import read_stamp
+from countlens.core.files import STAMP_KEY, Stamp, atomic, encode_stamp
+from countlens.core.parquet import read_stamp
 
 Row = dict[str, Any]
 

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from countlens.core.errors import InputError
 from countlens.datasets.download import download_file
-from countlens.errors import InputError
 
 
 def is_url(location: str) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from countlens.errors import InputError
+from countlens.core.errors import InputError
 
 MAX_ROWS = 200_000
 MAX_MEGABYTES = 200

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from PIL import Image
 
+from countlens.core.errors import InputError
+from countlens.core.jobs import progress
 from countlens.datasets.file import Row
 from countlens.datasets.images import decode_image, image_size
-from countlens.errors import InputError
-from countlens.jobs import progress
-from countlens.models.runtime import leave_cores_to_the_model, memory_errors
+from countlens.models.local.runtime import leave_cores_to_the_model, memory_errors
 
 Prepared = TypeVar("Prepared")
 Result = TypeVar("Result")

@@ -13,10 +13,10 @@ from PIL import Image
 from torch import Tensor
 
 from countlens.datasets.file import Row
+from countlens.datasets.scenes.sprites import Objects, render
 from countlens.inference.batching import images_of
 from countlens.inference.questions import Questions
 from countlens.inference.visits import Visit, visitor_for
-from countlens.stimuli.sprites import Objects, render
 
 _STATEMENT = "There are a few shapes in the image."
 _NEW_TOKENS = 4

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from countlens.files import Stamp, require_same
+from countlens.core.files import Stamp, require_same
+from countlens.core.parquet import read_parquet, write_parquet
 from countlens.inference.states import read_states, write_states
-from countlens.parquet import read_parquet, write_parquet
 
 _SAME = ("model", "revision", "dtype", "settings", "content", "versions")
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from countlens.core.files import Stamp
+from countlens.core.parquet import write_parquet
 from countlens.datasets.file import read_rows, read_samples
-from countlens.files import Stamp
 from countlens.inference.batching import in_batches, shard_range
 from countlens.inference.questions import Questions
 from countlens.inference.states import write_states
 from countlens.inference.visits import visitor_for
-from countlens.parquet import write_parquet
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from countlens.inference.questions import Questions
 from countlens.inference.states import END, AnswerStates, Array
 
 if TYPE_CHECKING:
-    from countlens.models.dual import DualEncoder
-    from countlens.models.generative import Context, GenerativeModel
-    from countlens.models.prompting import Prompts
+    from countlens.models.local.dual import DualEncoder
+    from countlens.models.local.generative import Context, GenerativeModel
+    from countlens.models.local.prompting import Prompts
 
 Keep = Literal["nothing", "encoder", "answer", "layers"]
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from countlens.models.local.runtime import Runtime, choose_runtime
 from countlens.models.record import ModelRecord
-from countlens.models.runtime import Runtime, choose_runtime
 
 
 def load_model(fetched: Path, device: str, dtype: str, random_encoder: bool = False) -> Any:
@@ -15,14 +15,14 @@ def adapter_for(record: ModelRecord, runtime: Runtime, random_encoder: bool = Fa
     # Imported late: Molmo's environment lacks the others' libraries, and a rule's fingerprint should
     # cover only the adapter that it uses.
     if record.library == "molmo":
-        from countlens.models.molmo import Molmo
+        from countlens.models.local.molmo import Molmo
 
         return Molmo(record, runtime)
     if record.kind == "dual-encoder":
-        from countlens.models.dual import OpenClipEncoder, TransformersEncoder
+        from countlens.models.local.dual import OpenClipEncoder, TransformersEncoder
 
         encoder = OpenClipEncoder if record.library == "open_clip" else TransformersEncoder
         return encoder(record, runtime, random_encoder)
-    from countlens.models.generative import GenerativeModel
+    from countlens.models.local.generative import GenerativeModel
 
     return GenerativeModel(record, runtime, random_encoder)

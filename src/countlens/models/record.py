@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from countlens.errors import InputError
-from countlens.files import Stamp, write_text
+from countlens.core.errors import InputError
+from countlens.core.files import Stamp, write_text
 
 
 @dataclass(frozen=True)

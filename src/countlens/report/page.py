@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 from PIL import Image
 
+from countlens.core.parquet import read_parquet, read_stamp
 from countlens.datasets.file import read_rows, read_samples
 from countlens.datasets.images import decode_image
-from countlens.parquet import read_parquet, read_stamp
+from countlens.plots.style import model_styles
+from countlens.plots.templates import render_template
 from countlens.report.sections import SECTIONS, topic_of
-from countlens.report.style import model_styles
-from countlens.report.templates import render_template
 from countlens.scoring.answers import score
 
 _ERRORS_PER_MODEL = 4

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from countlens.core.files import Stamp, require_same
+from countlens.core.parquet import read_parquet
 from countlens.datasets.file import read_samples
-from countlens.files import Stamp, require_same
-from countlens.parquet import read_parquet
 from countlens.scoring.parsing import parse_count, parse_option
 
 FACTORS = ["label", "group", "split", "shape", "color", "distractor_type", "distractor_count", "eccentricity"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from countlens.parquet import read_stamp
+from countlens.core.parquet import read_stamp
 
 
 def skipped_table(

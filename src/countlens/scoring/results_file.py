@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from countlens.errors import InputError
-from countlens.parquet import read_parquet
+from countlens.core.errors import InputError
+from countlens.core.parquet import read_parquet
 from countlens.scoring.answers import score
 from countlens.scoring.metrics import Row, summarise
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from countlens.files import write_text
+from countlens.core.files import write_text
 
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from countlens.errors import InputError
-from countlens.stimuli.layouts import scattered_layouts
-from countlens.stimuli.objects import COLORS, SHAPES, SIZES
+from countlens.core.errors import InputError
+from countlens.datasets.scenes.layouts import scattered_layouts
+from countlens.datasets.scenes.objects import COLORS, SHAPES, SIZES
 
 BUILT_IN_PHOTOS = ("bpc", "countbenchqa")
 SCENES = ("baseline", "training", "distractors", "clustered", "scattered", "recognition", "varied-size")

@@ -4,8 +4,8 @@ import csv
 from collections.abc import Mapping
 from pathlib import Path
 
+from countlens.analyses.plan import Plan
 from countlens.datasets.roles import main_test
-from countlens.study.plan import Plan
 
 
 def failures(since: float) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 import jsonschema
 import yaml
 
-from countlens.errors import InputError
+from countlens.core.errors import InputError
 from countlens.study.checks import check_config
 
 Config = dict[str, Any]

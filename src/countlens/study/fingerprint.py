@@ -10,7 +10,7 @@ from typing import Any
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # These decide how a job runs or fails, never what a finished job wrote.
-_PLUMBING = {"countlens", "countlens.errors", "countlens.jobs", "countlens.files"}
+_PLUMBING = {"countlens", "countlens.core.errors", "countlens.core.jobs", "countlens.core.files"}
 
 
 def stable(value: Any) -> str:

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from countlens.errors import InputError
-from countlens.files import write_text
+from countlens.analyses.plan import Plan
+from countlens.core.errors import InputError
+from countlens.core.files import write_text
 from countlens.study.config import Config, load_config
-from countlens.study.plan import Plan
 
 RECORD = Path("results/study.json")
 

@@ -1,7 +1,7 @@
 """The tables and figures that a study ends in."""
 
+from countlens.analyses.plan import SAMPLE, Plan
 from countlens.datasets.roles import NOT_TESTS
-from countlens.study.plan import SAMPLE, Plan
 from countlens.study.settings import SEGMENTER
 
 # Those marked True are the counting paper's own, and are also written as LaTeX.

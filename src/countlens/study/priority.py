@@ -1,6 +1,6 @@
 """Which of the ready jobs start first, so that a run doesn't end with one long job and idle cores."""
 
-from countlens.study.plan import Plan
+from countlens.analyses.plan import Plan
 
 CHECK = 1000  # Takes all cores, so it must outweigh all the jobs that would fit in its place.
 SHORT = 3  # Longer jobs wait for it, or it frees disk.

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from countlens.analyses.plan import RANDOM, Plan
 from countlens.study.config import Config
 from countlens.study.fingerprint import files_hash
-from countlens.study.plan import RANDOM, Plan
 
 SEGMENTER = "+segmenter"
 

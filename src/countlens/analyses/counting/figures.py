@@ -1,0 +1,135 @@
+"""Figures of how well the models count. Bars are 95% intervals."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from countlens.datasets.roles import NOT_TESTS
+from countlens.plots.style import GREY, Tables, dodge, dot_plot, error_bars, legend_below, model_series, notice, panels
+
+_ORDER = ["baseline", "distractors", "clustered", "scattered", "varied-size"]
+_MOST_CELLS = 21
+
+
+def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
+    if name.startswith("confusion/"):
+        return confusion(tables["confusion"], name.removeprefix("confusion/"))
+    figures = {f.__name__: f for f in (accuracy, accuracy_by_count, f1_by_count, f1_open_closed, comparisons)}
+    return figures[name](tables, models)
+
+
+def in_order(table: pd.DataFrame, column: str = "dataset") -> pd.DataFrame:
+    """The test sets, with the paper's first."""
+    table = table[~table[column].isin(NOT_TESTS)]
+    return table.sort_values(column, kind="stable", key=lambda names: names.map(lambda n: [*_ORDER, n].index(n)))
+
+
+def accuracy(tables: Tables, models: Sequence[str]) -> Figure:
+    table = in_order(tables["accuracy"]).rename(columns={"accuracy": "value", "ci_low": "low", "ci_high": "high"})
+    figure = _by_model(table.assign(row=table["dataset"] + ", " + table["prompt"]), models)
+    figure.axes[0].set(xlim=(-2, 102), xlabel="Accuracy (%)")
+    return figure
+
+
+def comparisons(tables: Tables, models: Sequence[str]) -> Figure:
+    table = tables["comparisons"].rename(columns={"difference": "value", "ci_low": "low", "ci_high": "high"})
+    if table.empty:
+        return notice("The compared datasets share no scenes.")
+    table = table.sort_values("comparison", ascending=False, kind="stable")
+    rows = (table["comparison"].str.replace(" - ", " \N{MINUS SIGN} ") + ": " + table["level"]).str.removesuffix(
+        ": all"
+    )
+    figure = _by_model(table.assign(row=rows), models)
+    figure.axes[0].axvline(0, color=GREY, linewidth=0.8)
+    figure.axes[0].set_xlabel("Difference in accuracy (points)")
+    return figure
+
+
+def accuracy_by_count(tables: Tables, models: Sequence[str]) -> Figure:
+    runs = in_order(tables["accuracy_by_count"]).groupby(["dataset", "prompt"], sort=False)
+    figure, axes = panels(len(runs), share_y=True)
+    for panel, ((dataset, prompt), run) in zip(axes, runs, strict=True):
+        _curves(panel, model_series(run, models), ("accuracy", "ci_low", "ci_high"), "Accuracy (%)")
+        panel.set_title(f"{dataset}, {prompt} questions")
+    legend_below(figure)
+    return figure
+
+
+def f1_by_count(tables: Tables, models: Sequence[str]) -> Figure:
+    """The paper's Figure 2."""
+    figure, (panel,) = panels(1, size=(6, 3.2))
+    table = tables["accuracy_by_count"].query("dataset == 'baseline' and prompt == 'closed'")
+    _curves(panel, model_series(table, models), ("f1", "f1_low", "f1_high"), "F1 (%)")
+    legend_below(figure)
+    return figure
+
+
+def f1_open_closed(tables: Tables, models: Sequence[str]) -> Figure:
+    """The paper's Figure 3."""
+    table = tables["accuracy_by_count"].query("dataset == 'baseline'")
+    both = model_series(table[table["model"].isin(table.query("prompt == 'open'")["model"])], models)
+    figure, axes = panels(len(both), share_y=True)
+    looks: dict[str, Any] = {"closed": {}, "open": {"linestyle": "--", "markerfacecolor": "white"}}
+    for panel, (model, (rows, style)) in zip(axes, both.items(), strict=True):
+        series = {f"_{prompt}": (part, {**style, **looks[prompt]}) for prompt, part in rows.groupby("prompt")}
+        _curves(panel, series, ("f1", "f1_low", "f1_high"), "F1 (%)")
+        panel.set_title(model)
+    for prompt, look in looks.items():
+        axes[0].plot([], color=GREY, marker="o", label=f"{prompt} question", **look)
+    legend_below(figure)
+    return figure
+
+
+def confusion(table: pd.DataFrame, model: str) -> Figure:
+    runs = in_order(table[table["model"] == model]).groupby(["dataset", "prompt"], sort=False)
+    figure, axes = panels(len(runs), size=(3.5, 3.3))
+    for panel, ((dataset, prompt), run) in zip(axes, runs, strict=True):
+        # Past a size that can be read, the largest counts share a row and a column.
+        top = min(run["truth"].max() + 1, run["truth"].min() + _MOST_CELLS)
+        bottom = max(run["truth"].min() - 1, 0)
+        run = run.assign(
+            truth=run["truth"].clip(upper=top), predicted=run["predicted"].clip(bottom, top).fillna(top + 1)
+        )
+        cells = run.pivot_table("n", "truth", "predicted", "sum", fill_value=0)
+        cells = cells.reindex(columns=sorted({*cells.index, *cells.columns}), fill_value=0)
+        shares = 100 * cells.to_numpy() / cells.to_numpy().sum(1, keepdims=True)
+        image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+        names = {top: f"{top:.0f}+", top + 1: "?"} | (
+            {bottom: f"\N{LESS-THAN OR EQUAL TO}{bottom:.0f}"} if bottom else {}
+        )
+        size = 8 if cells.shape[1] <= 12 else 5
+        panel.set_xticks(range(cells.shape[1]), [names.get(n, f"{n:.0f}") for n in cells.columns], fontsize=size)
+        panel.set_yticks(range(len(cells)), [names.get(n, f"{n:.0f}") for n in cells.index], fontsize=size)
+        for row, column in np.argwhere(shares >= 0.5) if cells.shape[1] <= 12 else []:
+            color = "white" if shares[row, column] > 55 else "black"
+            panel.text(column, row, f"{shares[row, column]:.0f}", ha="center", va="center", fontsize=6, color=color)
+        panel.set(title=f"{dataset}, {prompt} questions", xlabel="Answer", ylabel="True count")
+        panel.grid(False)
+    figure.colorbar(image, ax=axes, label="Share of the row (%)", shrink=0.6)
+    figure.suptitle(model)
+    return figure
+
+
+def _by_model(table: pd.DataFrame, models: Sequence[str]) -> Figure:
+    rows, series = list(table["row"].unique()), model_series(table, models)
+    figure, (panel,) = panels(1, size=(7, 0.6 + len(rows) * (0.18 + 0.07 * len(series))))
+    dot_plot(panel, rows, series)
+    legend_below(figure)
+    return figure
+
+
+def _curves(
+    panel: Axes, series: Mapping[str, tuple[pd.DataFrame, Mapping[str, Any]]], columns: tuple[str, str, str], label: str
+) -> None:
+    for index, (name, (rows, style)) in enumerate(series.items()):
+        value, low, high = (rows[column] for column in columns)
+        x = rows["count"] + dodge(index, len(series), 0.5)
+        panel.errorbar(x, value, yerr=error_bars(value, low, high), linewidth=1.3, elinewidth=0.5, label=name, **style)
+    counts = pd.concat([rows["count"] for rows, _ in series.values()])
+    panel.set(xlim=(counts.min() - 0.6, counts.max() + 0.6), ylim=(-3, 103), xlabel="Number of objects", ylabel=label)
+    panel.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))

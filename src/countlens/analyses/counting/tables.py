@@ -1,0 +1,90 @@
+"""How well the models count: the general tables, and the paper's I-V, S1 and S3-S5."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from countlens.analyses.counting.comparisons import closed, comparisons_table, same_scenes
+from countlens.scoring import metrics
+from countlens.scoring.metrics import Row
+from countlens.scoring.published import beside_published
+
+
+def counting_tables(
+    scored: pd.DataFrame, samples: Mapping[str, pd.DataFrame], published: Mapping[str, str]
+) -> dict[str, pd.DataFrame]:
+    paper = paper_tables(scored)
+    return paper | {
+        "accuracy": metrics.accuracy_table(scored),
+        "accuracy_by_count": metrics.by_count_table(scored),
+        "accuracy_by_label": metrics.accuracy_table(scored, "label"),
+        "confusion": metrics.confusion_table(scored),
+        "comparisons": comparisons_table(scored),
+        "dataset_sizes": _sizes(samples),
+        "published_counting": beside_published(paper, published),
+    }
+
+
+def paper_tables(scored: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    baseline = closed(scored, "baseline")
+    overall = metrics.accuracy_table(baseline)
+    by_shape, by_color = _accuracies(baseline, "model", "shape"), _accuracies(baseline, "model", "color")
+    spread = pd.DataFrame({"shape_std": by_shape.std(axis=1, ddof=1), "color_std": by_color.std(axis=1, ddof=1)})
+    by_target = (
+        (100 * baseline.groupby(["color", "shape", "model"])["correct"].mean()).groupby(["color", "shape"]).mean()
+    )
+    arranged = pd.concat([closed(scored, "clustered"), closed(scored, "scattered")])
+    return {
+        "baseline": overall[["model", "accuracy", "ci_low", "ci_high"]].join(spread, on="model"),
+        "baseline_errors": overall[["model", "accuracy", "mae", "rmse"]],
+        "baseline_by_target": by_target.unstack().reset_index(),
+        "baseline_by_shape": by_shape.reset_index(),
+        "baseline_by_color": by_color.reset_index(),
+        "distractors": _distractors(scored),
+        "clustered_scattered": _accuracies(arranged, "model", "dataset").reset_index(),
+        "recognition": _accuracies(scored[scored["dataset"] == "recognition"], "model", "prompt").reset_index(),
+    }
+
+
+def _accuracies(scored: pd.DataFrame, rows: str, columns: str) -> pd.DataFrame:
+    return 100 * scored.groupby([rows, columns])["correct"].mean().astype(float).unstack()
+
+
+def _distractors(scored: pd.DataFrame) -> pd.DataFrame:
+    """Each `_delta` is the change from the same scenes without distractors."""
+
+    def cells(answers: pd.DataFrame) -> Iterator[tuple[str, float]]:
+        distractors, baseline = closed(answers, "distractors"), closed(answers, "baseline")
+        kinds = dict(list(distractors.groupby("distractor_type", sort=False)))
+        initials = ["".join(word[0] for word in kind.split()).upper() for kind in kinds]
+        parts = list(zip(initials if len(set(initials)) == len(kinds) else kinds, kinds.values(), strict=True))
+        for name, part in parts + [(f"{number:g}", part) for number, part in distractors.groupby("distractor_count")]:
+            first, second = same_scenes(part, baseline)
+            yield name, 100 * part["correct"].mean()
+            yield f"{name}_delta", 100 * (first["correct"].mean() - second["correct"].mean())
+
+    rows = [{"model": model, **row} for model, answers in scored.groupby("model") if (row := dict(cells(answers)))]
+    return with_average(pd.DataFrame(rows, columns=None if rows else ["model"]))
+
+
+def with_average(table: pd.DataFrame) -> pd.DataFrame:
+    if len(table) < 2:
+        return table
+    return pd.concat(
+        [table, pd.DataFrame([{**table.iloc[0], **table.mean(numeric_only=True), "model": "Average"}])],
+        ignore_index=True,
+    )
+
+
+def _sizes(samples: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    def row(name: str, frame: pd.DataFrame) -> Row:
+        split = frame.get("split", pd.Series("test", frame.index))
+        parts = {part: frame[split == part] for part in ("train", "validation", "test")}
+        sizes = {f"{part}_samples": len(rows) for part, rows in parts.items()}
+        return {
+            "dataset": name,
+            **sizes,
+            **{f"{part}_targets": rows["label"].nunique() for part, rows in parts.items()},
+        }
+
+    return pd.DataFrame([row(name, frame) for name, frame in samples.items()])

@@ -1,0 +1,122 @@
+"""One table of probes, controls and lenses, and where the count is best decodable."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from countlens.core.files import require_same
+from countlens.core.parquet import read_parquet
+from countlens.datasets.file import read_samples
+from countlens.inference.states import LENSES, States, read_states
+from countlens.scoring import intervals
+from countlens.scoring.answers import parse_counts, score
+from countlens.scoring.metrics import Row
+from countlens.scoring.published import beside_published
+
+COLUMNS = [
+    "representation",
+    "layer",
+    "split",
+    "scaling",
+    "accuracy",
+    "std",
+    "ci_low",
+    "ci_high",
+    "n",
+    "n_train",
+    "converged",
+]
+
+
+def score_probes(
+    parts: Sequence[Path], random: Sequence[Path], controls: Path, states: Path, answers: Path, dataset: Path
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    samples, dataset_stamp = read_samples(dataset)
+    files = {path: read_parquet(path) for path in (*parts, *random, controls, answers)}
+    require_same({dataset: dataset_stamp} | {path: stamp for path, (_, stamp) in files.items()}, "content")
+    probes = [row for path in parts for row in files[path][0].to_dict("records")]
+    others = files[controls][0].to_dict("records")
+    others += [row | {"representation": "Enc_random"} for path in random for row in files[path][0].to_dict("records")]
+
+    scored = score(files[answers][0])
+    scored = scored[scored["prompt"] == files[answers][1]["prompt"]].set_index("id")
+    answered = scored["correct"].loc[samples["id"]].to_numpy()
+    with read_states(states) as stored:
+        others += list(_lenses(stored, samples)) if probes else []
+    groups = samples["group"].to_numpy()
+    table = pd.DataFrame([row | _estimate(row["correct"], groups) for row in probes + others], columns=COLUMNS)
+    table = table.astype({"n_train": "Int64"}).sort_values(["representation", "split", "scaling", "layer"])
+    summary: dict[str, Any] = {
+        "model": states.parent.name,
+        "dataset": dataset.stem,
+        "notes": list(files[parts[0]][1]["notes"]),
+    }
+    if stuck := sum(not row.get("converged", True) for row in probes + others):
+        summary["notes"] = [
+            *summary["notes"],
+            f"{stuck} probes stopped at the solver's step limit (`converged` is False)",
+        ]
+    summary["answers"] = _estimate(answered.astype(np.int8), groups)
+    return table, summary | {"best": best_decodable(probes, answered, groups)}
+
+
+def best_decodable(probes: Sequence[Row], answered: Any, groups: Any) -> Row | None:
+    """The best of some hundred probes is lucky as well as good. So each half of the groups is scored by the
+    probe that did best on the other half."""
+    split = next((name for name in ("object", "layout") if any(row["split"] == name for row in probes)), None)
+    if split is None:
+        return None
+    candidates = sorted(
+        (row for row in probes if row["split"] == split), key=lambda row: (row["layer"], row["representation"])
+    )
+    correct = np.stack([row["correct"] for row in candidates])  # [probes, samples]
+    used = correct[0] >= 0
+    correct, groups, answered = correct[:, used] == 1, groups[used], answered[used]
+    names, group_index = np.unique(groups, return_inverse=True)
+    first = np.random.default_rng(0).permutation(len(names))[group_index] % 2 == 0
+    by_second, by_first = (correct[correct[:, half].sum(1).argmax()] for half in (~first, first))
+    held_out = np.where(first, by_second, by_first)
+    best = candidates[int(correct.sum(1).argmax())]
+    return {
+        "representation": best["representation"],
+        "layer": int(best["layer"]),
+        "split": split,
+        "groups": len(names),
+        "answers": 100 * float(answered.mean()),
+        "lead": intervals.difference(held_out, groups, answered, groups)._asdict(),
+        **_estimate(held_out.astype(np.int8), groups),
+    }
+
+
+def published_probes(tables: Mapping[str, pd.DataFrame], published: Mapping[str, str]) -> pd.DataFrame:
+    """`tables` has each model's probes on the baseline. The last layer is compared, with the paper's folds."""
+    rows = []
+    for model, table in tables.items():
+        as_paper = table[table["split"].isin(["paper", "none"]) & (table["scaling"] == "none")].sort_values("layer")
+        rows.append({"model": model, **as_paper.groupby("representation")["accuracy"].last()})
+    return beside_published({"last_layer": pd.DataFrame(rows)}, published)
+
+
+def _estimate(correct: Any, groups: Any) -> Row:
+    used = correct >= 0
+    value, low, high = map(float, intervals.accuracy(correct[used], groups[used]))
+    return {"accuracy": value, "ci_low": low, "ci_high": high, "n": int(used.sum())}
+
+
+def _lenses(stored: States, samples: pd.DataFrame) -> Iterator[Row]:
+    """A lens reads one token, so it is scored on the counts that take one."""
+    if (answer := stored.answer()) is None:
+        return
+    counts = samples["count"].to_numpy()
+    single = ~np.isin(np.arange(len(counts)), answer.sample[answer.step > 1])
+    readings = {"Lens_digits": (stored.layers["Lens_digits"][:].argmax(-1), counts <= 9)}
+    for lens in LENSES:
+        texts = np.char.decode(stored.layers[f"{lens}_text"][:], errors="replace")
+        readings[lens] = (parse_counts(pd.Series(texts.ravel())).to_numpy().reshape(texts.shape), single)
+    for name, (predicted, scorable) in readings.items():
+        for layer, said in enumerate(predicted if scorable.any() else [], 1):
+            correct = np.where(scorable, said == counts, -1).astype(np.int8)
+            yield {"representation": name, "layer": layer, "split": "none", "scaling": "none", "correct": correct}

@@ -1,0 +1,69 @@
+"""`countlens export`: a repaired model as a folder, with a card of its measured gains and harms."""
+
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from countlens.analyses.repair.card import model_card
+from countlens.analyses.repair.heads import TrainedHead, head_hash
+from countlens.core.errors import InputError
+from countlens.models.local.export import load_base, save_with_rows
+from countlens.models.local.fetch import hash_files
+from countlens.models.record import ModelRecord
+from countlens.scoring.writing import read_tables
+
+
+def export(
+    model: str | None, output: Path | None, directory: Path, train: str | None, method: str | None, seed: int | None
+) -> Path:
+    results = directory.resolve() / "results"
+    path = _find_head(results, model, train, method, seed)
+    head = TrainedHead.read(path)
+    if reason := head.stamp.get("skipped"):
+        raise InputError(f"{path} was not trained: {reason}.")
+    output = (output or Path("exports", head.stamp["model"])).resolve()
+    if output.exists() and (output.is_file() or any(output.iterdir())):
+        raise InputError(f"{output} already exists. Name a new folder with --output.")
+    tables = [results / f"tables/{name}.csv" for name in ("repair", "side_effects")]
+    if not all(table.is_file() and table.stat().st_mtime >= path.stat().st_mtime for table in tables):
+        raise InputError(f"{path} has not been tested since it was trained. Run the study's `repair` target first.")
+
+    record = ModelRecord.read(results / f"models/{head.stamp['model']}.json")
+    card = model_card(head.stamp, record, read_tables(tables))
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with chdir(directory), tempfile.TemporaryDirectory(dir=output.parent, prefix=".partial.") as scratch:
+        folder = Path(scratch, "model")
+        export_head(head, record, folder)
+        (folder / "README.md").write_text(card, encoding="utf-8")
+        folder.replace(output)
+    return output
+
+
+def export_head(head: TrainedHead, record: ModelRecord, folder: Path) -> None:
+    base = load_base(record, head.stamp["dtype"])
+    revision = hash_files(record.folder()) if record.local else record.revision
+    head.require_base(revision, head_hash(base.get_output_embeddings().weight))
+    save_with_rows(base, record, head.tokens, head.rows, folder)
+
+
+def _find_head(results: Path, model: str | None, train: str | None, method: str | None, seed: int | None) -> Path:
+    """The head that the options name. What they leave open takes its default, or the only value there is."""
+    heads = [
+        (*path.parts[-3:-1], *path.stem.split("-"), path) for path in results.glob("heads/*/*/[!.]*-*.safetensors")
+    ]
+    if not heads:
+        raise InputError(f"{results} holds no trained head. Run a study first, or point to its folder with -d.")
+    lowest = min((head[3] for head in heads), key=lambda text: int(str(text)))
+    choices = [
+        ("MODEL", model, None),
+        ("--train", train, "training"),
+        ("--method", method, "rows"),
+        ("--seed", seed, lowest),
+    ]
+    for index, (option, given, default) in enumerate(choices):
+        available = sorted({str(head[index]) for head in heads})
+        value = str(given) if given is not None else available[0] if len(available) == 1 else default
+        if value not in available:
+            raise InputError(f"{results} has trained heads for {option} {', '.join(available)}. Name one of these.")
+        heads = [head for head in heads if head[index] == value]
+    return Path(str(heads[0][-1]))

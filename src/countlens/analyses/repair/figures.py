@@ -1,0 +1,117 @@
+"""Figures of what the repair gains and what it costs. Bars are 95% intervals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from countlens.analyses.counting.figures import in_order
+from countlens.analyses.repair.tables import TRAINED
+from countlens.plots.style import (
+    GREY,
+    Tables,
+    dot_plot,
+    error_bars,
+    legend_below,
+    model_series,
+    model_styles,
+    notice,
+    panels,
+)
+
+_LOOKS: dict[str, dict[str, Any]] = {
+    "before": {"color": "black", "marker": "o", "markerfacecolor": "white"},
+    "clamped": {"color": GREY, "marker": "|", "markersize": 7},
+    "restricted": {"color": GREY, "marker": "x"},
+    "bias": {"color": GREY, "marker": "^"},
+    "rows": {"marker": "o"},
+    "full": {"marker": "s"},
+}
+
+
+def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
+    if tables[name].empty:
+        return notice("No head was trained or tested. tables/skipped.csv says why.")
+    return {"repair": _repair, "repair_by_count": _by_count, "side_effects": _side_effects}[name](tables[name], models)
+
+
+def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
+    """Before against after on every test set, beside the baselines. Each seed has its own mark."""
+    heads = sorted(table.groupby(["model", "train"]), key=lambda head: models.index(head[0][0]))
+    columns, width = (2, 4.8) if len(heads) <= 4 else (3, 3.6)
+    figure, axes = panels(len(heads), columns=columns, size=(width, 1 + 0.6 * table["test"].nunique()))
+    for panel, ((model, train), rows) in zip(axes, heads, strict=True):
+        rows = in_order(rows, "test")
+        rows = rows.assign(row=rows["test"], value=rows["after"], low=rows["after_low"], high=rows["after_high"])
+        once = rows.drop_duplicates("test").assign(low=float("nan"), high=float("nan"))
+        parts = {"before": once.assign(value=once["before"]), "clamped": once.assign(value=once["clamped"])}
+        parts |= {name: rows[rows["method"] == name] for name in _LOOKS if (rows["method"] == name).any()}
+        color: dict[str, Any] = {"color": model_styles(models)[model]["color"]}
+        dot_plot(panel, list(once["test"]), {f"_{name}": (part, color | _LOOKS[name]) for name, part in parts.items()})
+        in_legend = color if len(heads) == 1 else color | {"color": "black"}
+        for name in parts:
+            label = f"repaired ({name})" if name in TRAINED else name
+            panel.plot([], linestyle="none", label=label, **(in_legend | _LOOKS[name]))
+        panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}\nhead trained on {train}")
+    legend_below(figure)
+    return figure
+
+
+def _by_count(table: pd.DataFrame, models: Sequence[str]) -> Figure:
+    """The paper's Figure 5: a column for each training set, scenes on the left."""
+    cases = list(in_order(table, "test").groupby(["test", "method"], sort=False))
+    figure, axes = panels(2 * len(cases), columns=len(cases), size=(max(4.4, 0.8 * table["model"].nunique()), 2.4))
+    for column, ((test, method), rows) in enumerate(cases):
+        series = model_series(rows, models)
+        width = 0.8 / len(series)
+        for panel, measure, label in zip(
+            axes[column :: len(cases)], ("f1", "mae"), ("F1 (points)", "MAE"), strict=True
+        ):
+            for index, (model, (mine, style)) in enumerate(series.items()):
+                x = mine["count"] - 0.4 + width * (index + 0.5)
+                room = 100 - mine["f1_before"] if measure == "f1" else -mine["mae_before"]
+                change, low, high = (mine[f"{measure}_{part}"] for part in ("change", "low", "high"))
+                panel.bar(x, room, width, color="#E4E4E4", label="most that could be gained")
+                panel.bar(
+                    x,
+                    change,
+                    width,
+                    color=style["color"],
+                    label=model,
+                    yerr=error_bars(change, low, high),
+                    error_kw={"linewidth": 0.6},
+                )
+            panel.axhline(0, color="black", linewidth=0.8)
+            panel.set(xlabel="Number of objects", ylabel=f"Change in {label}")
+            panel.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+        axes[column].set_title(f"{test}, method {method}")
+    legend_below(figure)
+    return figure
+
+
+def _side_effects(table: pd.DataFrame, models: Sequence[str]) -> Figure:
+    cases = list(table[table["seed"] == table["seed"].min()].groupby(["train", "method"]))
+    figure, axes = panels(2 * len(cases), columns=2, size=(4.6, 2.2 + 0.3 * table["model"].nunique()))
+    for index, ((train, method), rows) in enumerate(cases):
+        counting, other = rows[rows["counts"].notna()], rows[rows["counts"].isna()]
+        sides = (
+            counting.assign(
+                row=counting["prompt"] + ", " + counting["counts"],
+                value=counting["gain"],
+                low=counting["ci_low"],
+                high=counting["ci_high"],
+            ),
+            other.assign(
+                row=other["prompt"], value=other["unchanged"], low=other["unchanged_low"], high=other["unchanged_high"]
+            ),
+        )
+        left, right = axes[2 * index : 2 * index + 2]
+        for panel, side in zip((left, right), sides, strict=True):
+            dot_plot(panel, list(side["row"].unique()), model_series(side, models))
+        left.axvline(0, color=GREY, linewidth=0.8)
+        left.set(xlabel="Change in accuracy (points)", title=f"Counting ({method}, {train})")
+        right.set(xlim=(-2, 102), xlabel="Answers unchanged (%)", title=f"Other prompts ({method}, {train})")
+    legend_below(figure)
+    return figure

@@ -1,0 +1,153 @@
+"""The parts of repair that need the model: anchor states, and generating with trained heads."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from countlens.analyses.repair.examples import Examples
+from countlens.analyses.repair.heads import TrainedHead, head_hash, write_tensors
+from countlens.analyses.repair.other_prompts import ANCHOR_IMAGE, HELD_OUT_IMAGE, HELD_OUT_TEXT, anchor_texts
+from countlens.analyses.repair.readout import COLUMNS, ORIGINAL, tested
+from countlens.core.parquet import write_parquet
+from countlens.datasets.file import Row, read_rows, read_samples
+from countlens.inference.batching import images_of, in_batches, shard_range
+from countlens.inference.questions import Questions
+from countlens.inference.shard import run_stamp
+
+_TEXT_TOKENS = 16
+_TEXTS_PER_IMAGE = 8  # Prompts without an image are short, so their batches can be larger.
+
+Heads = dict[tuple[str, int], Callable[[Tensor], Tensor]]
+Ask = Callable[[Row], dict[str, str]]  # A row's questions, by kind
+
+
+def record_anchors(model: Any, dataset: Path, settings: Mapping[str, Any], batch_size: int, output: Path) -> None:
+    """The final state at every step of the model's own answers to the anchor prompts."""
+    samples, dataset_stamp = read_samples(dataset)
+    train = np.flatnonzero(samples["split"] == "train")
+    positions = sorted(np.random.default_rng(0).permutation(train)[: settings["anchor_images"]].tolist())
+    own = {(ORIGINAL, 0): model.head}
+    texts = [{"id": text} for text in sorted(anchor_texts(settings["anchor_texts"]), key=len)]
+    images = list(read_rows(dataset, positions))
+    replies = [
+        *_replies(model, own, texts, lambda row: {"text": row["id"]}, batch_size * _TEXTS_PER_IMAGE, 0),
+        *_replies(model, own, images, lambda _: dict(zip(ANCHOR_IMAGE, ANCHOR_IMAGE, strict=True)), batch_size, 0),
+    ]
+    stamp = run_stamp(model, dataset_stamp, settings, batch_size)
+    states = torch.cat([reply["states"] for reply in replies])
+    log_norm = torch.cat([model.logits(model.runtime.place(chunk)).logsumexp(1) for chunk in states.split(512)])
+    write_tensors(output, {"states": states, "log_norm": log_norm}, stamp)
+
+
+def generate_shard(
+    load: Callable[[], Any],
+    trained: Sequence[Path],
+    test: tuple[Path, Path],
+    settings: Mapping[str, Any],
+    shard: tuple[int, int],
+    batch_size: int,
+    output: Path,
+) -> None:
+    """Test heads by generation if some count takes several tokens. Otherwise the model isn't even loaded."""
+    first = TrainedHead.read(trained[0]).stamp
+    examples, samples, states_stamp = Examples.read(*test)
+    chosen = tested(samples, test[1], first["train"])
+    if "skipped" in first or not (first["multi_token"] or examples.of(chosen).multi_token):
+        write_parquet(output, pd.DataFrame(columns=COLUMNS), {"skipped": "no count takes several tokens"})
+        return
+    model = load()
+    questions = Questions.of(samples, settings["kinds"], settings["wording"])
+    positions = np.flatnonzero(chosen)[shard_range(int(chosen.sum()), *shard)].tolist()
+
+    def ask(row: Row) -> dict[str, str]:
+        return {questions.kinds[0]: questions.text(row, questions.kinds[0])}
+
+    rows = read_rows(test[1], positions)
+    replies = _replies(model, _heads(model, trained), rows, ask, batch_size, settings["max_new_tokens"], len(positions))
+    write_parquet(output, _table(replies)[COLUMNS], run_stamp(model, states_stamp, settings, batch_size))
+
+
+def measure_side_effects(
+    load: Callable[[], Any],
+    trained: Sequence[Path],
+    dataset: Path,
+    settings: Mapping[str, Any],
+    batch_size: int,
+    output: Path,
+) -> None:
+    """What the original and the trained heads generate when counting, and on prompts that no head was trained on."""
+    first = TrainedHead.read(trained[0]).stamp
+    about = {"model": first["model"], "train": first["train"]}
+    if "skipped" in first:
+        write_parquet(output, _table([]), about | {"skipped": first["skipped"]})
+        return
+    model = load()
+    heads = _heads(model, trained)
+    samples, dataset_stamp = read_samples(dataset)
+    questions = Questions.of(samples, settings["kinds"], settings["wording"])
+
+    def ask(row: Row) -> dict[str, str]:
+        return {kind: questions.text(row, kind) for kind in questions.kinds} | HELD_OUT_IMAGE
+
+    rows = read_rows(dataset, range(len(samples)))
+    replies = list(_replies(model, heads, rows, ask, batch_size, settings["max_new_tokens"], len(samples)))
+    for kind, texts in HELD_OUT_TEXT.items():
+        prompts = [{"id": text} for text in texts]
+        replies += _replies(model, heads, prompts, partial(_as_text, kind), batch_size * _TEXTS_PER_IMAGE, 0)
+    stamp = run_stamp(model, dataset_stamp, settings, batch_size) | about | {"counts": first["counts"]}
+    write_parquet(output, _table(replies), stamp)
+
+
+def _as_text(kind: str, row: Row) -> dict[str, str]:
+    return {kind: row["id"]}
+
+
+def _heads(model: Any, trained: Sequence[Path]) -> Heads:
+    heads: Heads = {(ORIGINAL, 0): model.head}
+    base = head_hash(model.head.weight)
+    for path in trained:
+        one = TrainedHead.read(path, model.head.weight.device)
+        one.require_base(model.record.revision, base)
+        heads[one.stamp["method"], one.stamp["seed"]] = partial(_logits, one, model.head)
+    return heads
+
+
+def _logits(trained: TrainedHead, original: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
+    return trained.logits(states, original(states))
+
+
+def _replies(
+    model: Any, heads: Heads, rows: Any, ask: Ask, batch_size: int, count_tokens: int, total: int | None = None
+) -> Iterator[Row]:
+    """Each head's reply to each question. The prompt is read once: a head has no say in that."""
+
+    def prepare(batch: list[Row]) -> Any:
+        texts = list(zip(*(ask(row).values() for row in batch), strict=True))
+        return model.prepare(images_of(batch), texts) if "image" in batch[0] else model.prompter.prepare_text(texts[0])
+
+    def compute(batch: list[Row], prompts: Any) -> list[list[Row]]:
+        replies: list[list[Row]] = [[] for _ in batch]
+        for kind, context in zip(ask(batch[0]), model.read(prompts), strict=True):
+            for (method, seed), head in heads.items():
+                generated = model.generate(context, count_tokens if kind in ("closed", "open") else _TEXT_TOKENS, head)
+                for row, mine, raw, states in zip(batch, replies, *generated, strict=True):
+                    asked = {"id": row["id"], "prompt": kind, "question": ask(row)[kind], "truth": row.get("count")}
+                    mine.append(asked | {"method": method, "seed": seed, "raw": raw, "states": states})
+        return replies
+
+    description = f"generating with {model.record.name}"
+    for _, replies in in_batches(
+        rows, len(rows) if total is None else total, batch_size, prepare, compute, description
+    ):
+        yield from replies
+
+
+def _table(replies: Any) -> pd.DataFrame:
+    columns = ["id", "prompt", "question", "truth", "method", "seed", "raw"]
+    return pd.DataFrame([[reply[column] for column in columns] for reply in replies], columns=columns)

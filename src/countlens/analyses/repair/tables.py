@@ -1,0 +1,157 @@
+"""What the repair gains, beside what needs no trained head; and the paper's Tables VI and S2."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import pandas as pd
+from safetensors import safe_open
+
+from countlens.analyses.counting.tables import with_average
+from countlens.core.files import STAMP_KEY, Stamp, decode_stamp, require_same
+from countlens.core.parquet import read_parquet
+from countlens.datasets.roles import main_test
+from countlens.scoring import intervals
+from countlens.scoring.answers import parse_counts
+from countlens.scoring.metrics import Row, f1_cases, table_by
+from countlens.scoring.published import beside_published
+
+HEAD = ["model", "train", "test", "method", "seed"]
+TRAINED = ("rows", "full")
+MIN_AGREEMENT = 95
+
+_PAIRED = [*HEAD, "readout", "group", "label", "truth", "generated", "before", "after", "clamped", "blind"]
+_PAPER_SETTINGS = {"synthetic": ("training", "baseline"), "real": ("bpc", "bpc")}
+
+
+def load_paired(
+    readouts: Iterable[str | Path], scored: pd.DataFrame, datasets: Mapping[str, tuple[pd.DataFrame, Stamp]]
+) -> pd.DataFrame:
+    """A row for each head and test sample, with every answer that it is compared with."""
+    frames = []
+    for path in map(Path, readouts):
+        answers, stamp = read_parquet(path)
+        if "skipped" in stamp:
+            continue
+        model, train, test = stamp["model"], stamp["train"], stamp["test"]
+        require_same({path: stamp, Path(f"results/datasets/{test}.parquet"): datasets[test][1]}, "content")
+        generated = scored[
+            (scored["model"] == model) & (scored["dataset"] == test) & (scored["prompt"] == stamp["prompt"])
+        ]
+        samples = generated[["id", "group", "label", "truth"]].assign(generated=generated["predicted"])
+        answers = answers.assign(after=parse_counts(answers["raw"]))
+        original = answers["method"] == "original"
+        frame = (
+            answers[~original]
+            .merge(answers[original][["id", "after"]].rename(columns={"after": "before"}))
+            .merge(samples)
+        )
+        training = datasets[train][0].query("split == 'train'")
+        frames.append(
+            with_baselines(frame, training).assign(model=model, train=train, test=test, readout=stamp["readout"])
+        )
+    return pd.concat([frame[_PAIRED] for frame in frames] or [pd.DataFrame(columns=_PAIRED)], ignore_index=True)
+
+
+def with_baselines(paired: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
+    """What a head can learn without looking: the range of counts, and each label's commonest count."""
+    commonest = training.groupby("label")["count"].agg(lambda counts: counts.mode().min())
+    return paired.assign(
+        clamped=paired["generated"].clip(training["count"].min(), training["count"].max()),
+        blind=paired["label"].map(commonest).fillna(training["count"].mode().min()),
+    )
+
+
+def repair_tables(
+    paired: pd.DataFrame, heads: Iterable[str | Path], published: Mapping[str, str]
+) -> dict[str, pd.DataFrame]:
+    columns = (
+        "n before_generated before after gain ci_low ci_high p_value after_low after_high clamped gain_over_clamped "
+        "p_value_clamped blind mae_generated mae_before mae_after readout readout_agreement readouts_disagree"
+    )
+    repair = table_by(paired, HEAD, columns, lambda part: [_compare(part)])
+    # One seed stands for all in the finer tables; repair.csv shows how much seeds differ.
+    own = paired["test"] == paired["train"].map(main_test)
+    main = paired[own & paired["method"].isin(TRAINED)]
+    main = main[main["seed"] == main["seed"].min()]
+    by_count = "count n f1_before f1_after f1_change f1_low f1_high mae_before mae_after mae_change mae_low mae_high"
+    summary = _summary(repair)
+    return {
+        "repair": repair,
+        "repair_by_label": table_by(main, [*HEAD, "label"], columns, lambda part: [_compare(part)]),
+        "repair_by_count": table_by(main, HEAD, by_count, _by_count),
+        "repair_summary": summary,
+        "learning_rates": _learning_rates(heads),
+        "published_repair": beside_published({"repair_summary": summary[summary["method"] == "full"]}, published),
+    }
+
+
+def _compare(part: pd.DataFrame) -> Row:
+    right = {name: part[name] == part["truth"] for name in ("generated", "before", "after", "clamped", "blind")}
+    groups = part["group"]
+    gain = intervals.difference(right["after"], groups, right["before"], groups)
+    over_clamped = intervals.difference(right["after"], groups, right["clamped"], groups)
+    after = intervals.accuracy(right["after"], groups)
+    agreement = 100 * (part["generated"].fillna(-1) == part["before"].fillna(-1)).mean()
+    return {
+        "n": len(part),
+        **{name.replace("generated", "before_generated"): 100 * values.mean() for name, values in right.items()},
+        **gain._asdict(),
+        "gain": gain.value,
+        "after_low": after.ci_low,
+        "after_high": after.ci_high,
+        "gain_over_clamped": over_clamped.value,
+        "p_value_clamped": over_clamped.p_value,
+        **{f"mae_{name}": (part[name] - part["truth"]).abs().mean() for name in ("generated", "before", "after")},
+        "readout": part["readout"].iloc[0],
+        "readout_agreement": agreement,
+        "readouts_disagree": agreement < MIN_AGREEMENT,
+    }
+
+
+def _by_count(head: pd.DataFrame) -> Iterator[Row]:
+    for count, part in head.groupby("truth"):
+        after, before = (f1_cases(head["truth"], head[name], head["group"], count) for name in ("after", "before"))
+        f1 = intervals.difference(*after, *before, test=False)
+        row = {
+            "count": int(count),
+            "n": len(part),
+            "f1_before": 100 * before[0].mean(),
+            "f1_after": 100 * after[0].mean(),
+        }
+        row |= {"f1_change": f1.value, "f1_low": f1.ci_low, "f1_high": f1.ci_high}
+        if len(both := part.dropna(subset=["before", "after"])):
+            new, old = ((both[name] - count).abs() for name in ("after", "before"))
+            mae = intervals.difference(new, both["group"], old, both["group"], test=False)
+            row |= {"mae_before": old.mean(), "mae_after": new.mean()}
+            row |= {"mae_change": mae.value / 100, "mae_low": mae.ci_low / 100, "mae_high": mae.ci_high / 100}
+        yield row
+
+
+def _summary(repair: pd.DataFrame) -> pd.DataFrame:
+    """Table VI, averaged over seeds. As in the paper, its gains start from the generated answers."""
+
+    def rows(heads: pd.DataFrame) -> Iterator[Row]:
+        row = {}
+        for setting, (train, test) in _PAPER_SETTINGS.items():
+            if len(seeds := heads[(heads["train"] == train) & (heads["test"] == test)]):
+                mean = seeds.mean(numeric_only=True)
+                row[f"{setting}_accuracy"] = mean["after"]
+                row[f"{setting}_accuracy_gain"] = mean["after"] - mean["before_generated"]
+                row[f"{setting}_clamping_gain"] = mean["clamped"] - mean["before_generated"]
+                row[f"{setting}_mae"] = mean["mae_after"]
+                row[f"{setting}_mae_gain"] = mean["mae_generated"] - mean["mae_after"]
+        yield row
+
+    measures = ("accuracy", "accuracy_gain", "clamping_gain", "mae", "mae_gain")
+    columns = " ".join(f"{setting}_{measure}" for setting in _PAPER_SETTINGS for measure in measures)
+    table = table_by(repair[repair["method"].isin(TRAINED)], ["model", "method"], columns, rows)
+    return pd.concat([with_average(part) for _, part in table.groupby("method")] or [table], ignore_index=True)
+
+
+def _learning_rates(heads: Iterable[str | Path]) -> pd.DataFrame:
+    stamps = []
+    for path in map(Path, heads):
+        with safe_open(path, "numpy") as file:
+            stamps.append(decode_stamp(file.metadata()[STAMP_KEY], path))
+    columns = ["model", "train", "method", "seed", "learning_rate", "epoch", "validation_accuracy"]
+    return pd.DataFrame([stamp for stamp in stamps if "skipped" not in stamp], columns=columns)

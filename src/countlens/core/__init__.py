@@ -1,0 +1,1 @@
+"""Errors, stamped files and the job launcher."""

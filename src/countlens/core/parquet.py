@@ -1,0 +1,25 @@
+"""Stamped Parquet tables that fit in memory."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from countlens.core.files import STAMP_KEY, Stamp, atomic, decode_stamp, encode_stamp
+
+
+def write_parquet(path: Path, frame: pd.DataFrame, stamp: Mapping[str, Any]) -> None:
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    with atomic(path) as scratch:
+        pq.write_table(table.replace_schema_metadata({STAMP_KEY: encode_stamp(stamp)}), scratch)
+
+
+def read_stamp(path: Path) -> Stamp:
+    return decode_stamp((pq.read_metadata(path).metadata or {}).get(STAMP_KEY.encode()), path)
+
+
+def read_parquet(path: Path) -> tuple[pd.DataFrame, Stamp]:
+    return pd.read_parquet(path), read_stamp(path)

@@ -1,0 +1,1 @@
+"""Photographs: users' folders and published datasets."""

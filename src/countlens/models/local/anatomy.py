@@ -1,0 +1,96 @@
+"""All that is known about architectures: where the parts of a generative model are, and how to listen in."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from countlens.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    vision: nn.Module
+    decoder: nn.Module
+    layers: list[nn.Module]
+    final_norm: nn.Module
+    image_token: int
+    softcap: float | None
+
+    @classmethod
+    def of(cls, model: Any, name: str) -> "Anatomy":
+        # Models with a Q-Former hold a whole language model, head included, where others hold its stack.
+        decoder = model.get_decoder().get_decoder()
+        norm = getattr(decoder, "norm", None) or getattr(decoder, "final_layer_norm", None)
+        vision = model.get_encoder("image")
+        image_token = getattr(model.config, "image_token_id", None)
+        if norm is None or vision is model or image_token is None or not hasattr(decoder, "layers"):
+            raise InputError(
+                f"catalog.{name}: {type(model).__name__} is not a vision encoder that feeds image tokens to a "
+                "stack of decoder layers with a final norm, so countlens can't look inside it."
+            )
+        softcap = getattr(model.config.get_text_config(), "final_logit_softcapping", None)
+        return cls(vision, decoder, list(decoder.layers), norm, image_token, softcap)
+
+    @contextmanager
+    def pooling(self, selections: Tensor | None) -> Iterator[list[Tensor]]:
+        """Sum each layer's output over `selections` [batch, k, tokens], on the device, during one pass.
+
+        The list fills with [batch, k, width] sums: one for each layer, then one after the final norm.
+        """
+        sums: list[Tensor] = []
+        if selections is None:
+            yield sums
+            return
+
+        def pool(_module: nn.Module, _inputs: Any, output: Any) -> None:
+            states = output[0] if isinstance(output, tuple) else output
+            sums.append(masked_sum(states, selections).to(selections.device))
+
+        with ExitStack() as hooks:
+            for module in (*self.layers, self.final_norm):
+                hooks.enter_context(module.register_forward_hook(pool))
+            yield sums
+
+    @contextmanager
+    def decoder_call(self) -> Iterator[dict[str, Any]]:
+        """Catch the keyword arguments with which the model calls its decoder, and the `output`."""
+        call: dict[str, Any] = {}
+        with self.decoder.register_forward_hook(
+            lambda _module, _args, kwargs, output: call.update(kwargs, output=output), with_kwargs=True
+        ):
+            yield call
+
+    @contextmanager
+    def vision_memo(self) -> Iterator[Callable[[], None]]:
+        """Record what the vision encoder returns. After each call of the yielded `rewind`, replay it.
+
+        The encoder sees no text in any family, unlike the Q-Former that may follow it.
+        """
+        encode = self.vision.forward
+        recorded: list[Any] = []
+        pending: list[Any] = []
+
+        def forward(*args: Any, **kwargs: Any) -> Any:
+            if not pending:
+                recorded.append(encode(*args, **kwargs))
+                pending.append(recorded[-1])
+            output = pending.pop(0)
+            # Callers overwrite fields of the output, such as `pooler_output`.
+            return type(output)(**output) if isinstance(output, dict) else output
+
+        self.vision.forward = forward
+        try:
+            yield lambda: pending.extend(recorded)
+        finally:
+            self.vision.forward = encode
+
+
+def masked_sum(states: Tensor, selections: Tensor) -> Tensor:
+    """[batch, tokens, width] summed in float32 over each of the selections [batch, k, tokens]."""
+    selections = selections.to(states.device)
+    # Padding may hold NaN, which a weight of zero would not remove.
+    return selections.float() @ torch.where(selections.any(1)[..., None], states, 0).float()

@@ -1,0 +1,79 @@
+"""Getting a checkpoint, and refusing one that the adapters can't serve, before any job needs it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi, constants, snapshot_download
+from huggingface_hub.errors import GatedRepoError, HFValidationError, OfflineModeIsEnabled
+
+from countlens.core.errors import InputError
+from countlens.models.record import ModelRecord
+
+_UNUSED = ["onnx/*", "*.onnx*", "*.gguf", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.mlmodel*"]
+_PICKLED = ["*.bin", "*.pt", "*.pth"]
+_WEIGHTS = ["*.safetensors", *_PICKLED]
+
+
+def fetch_model(name: str, entry: Mapping[str, Any]) -> ModelRecord:
+    """Download the entry's checkpoint if it is on the hub, and resolve its revision."""
+    checkpoint = entry["checkpoint"]
+    folder = Path(checkpoint).expanduser()
+    local = folder.is_dir()
+    if not local:
+        folder = _download(name, checkpoint, entry.get("revision"))
+    if not any(fnmatch(file.name, pattern) for file in folder.iterdir() for pattern in _WEIGHTS):
+        raise InputError(f"catalog.{name}.checkpoint: {checkpoint} holds no weights. Name a complete checkpoint.")
+    revision = hash_files(folder) if local else folder.name
+    record = ModelRecord(**{**entry, "name": name, "revision": revision, "local": local})
+    if record.library != "open_clip":
+        _check_config(record, folder / "config.json")
+    return record
+
+
+def _download(name: str, checkpoint: str, revision: str | None) -> Path:
+    try:
+        files = [] if constants.HF_HUB_OFFLINE else HfApi().list_repo_files(checkpoint, revision=revision)
+        pickles_needed = files and not any(file.endswith(".safetensors") for file in files)
+        unused = _UNUSED if pickles_needed else _UNUSED + _PICKLED
+        return Path(snapshot_download(checkpoint, revision=revision, ignore_patterns=unused))
+    except GatedRepoError:
+        raise InputError(
+            f"catalog.{name}: {checkpoint} is gated. Accept its terms at https://huggingface.co/{checkpoint}, "
+            "then run `hf auth login` (or set HF_TOKEN) and start again."
+        ) from None
+    except Exception as error:  # The hub client passes on the errors of whichever HTTP library it uses.
+        if getattr(error, "errno", None) and not isinstance(error, OfflineModeIsEnabled):
+            raise
+        reason = "no valid hub id" if isinstance(error, HFValidationError) else str(error).strip().split("\n")[0]
+        raise InputError(
+            f"catalog.{name}.checkpoint: '{checkpoint}' is no folder here and can't be had from the hub "
+            f"({reason}). Check the spelling and `revision`; for a private model run `hf auth login`; "
+            "without internet, set HF_HUB_OFFLINE=1 to use the cache."
+        ) from None
+
+
+def hash_files(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(path for path in folder.iterdir() if path.is_file()):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:40]
+
+
+def _check_config(record: ModelRecord, path: Path) -> None:
+    if not path.is_file():
+        raise InputError(
+            f"catalog.{record.name}: {record.checkpoint} has no config.json. For an open_clip checkpoint, set "
+            "`kind: dual-encoder` and `library: open_clip`."
+        )
+    config = json.loads(path.read_text(encoding="utf-8"))
+    language_model = config.get("text_config", config).get("model_type", "")
+    if record.kind == "generative" and "t5" in language_model:
+        raise InputError(
+            f"catalog.{record.name}: {record.checkpoint} has a T5 language model, whose image and answer sit in "
+            "different stacks. countlens needs a decoder-only one, such as the OPT or Vicuna variant."
+        )
