@@ -34,5 +34,5 @@ pins: $(READY)
 $(READY): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "countlens needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.txt --editable '.[dev]'
 	touch $@

@@ -9,13 +9,17 @@ report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/captions.smk"
+include: "workflow/rules/freshness.smk"
 include: "workflow/rules/datasets.smk"
 include: "workflow/rules/inference.smk"
-include: "workflow/rules/probing.smk"
-include: "workflow/rules/repair.smk"
-include: "workflow/rules/quantifiers.smk"
-include: "workflow/rules/scoring.smk"
+
+
+# An analysis that needs only the answers has no rules of its own.
+for rule_file in filter(Path.is_file, (ROOT / f"workflow/rules/{one.name}.smk" for one in outline.analyses)):
+
+    include: rule_file
+
+
 include: "workflow/rules/report.smk"
 
 
@@ -25,36 +29,11 @@ rule all:
         "results/report.html",
 
 
-rule fetch:
-    input:
-        TARGETS["fetch"],
+# fetch, datasets, a target for each analysis (evaluate, probe, repair, quantifiers), and report.
+for target, files in (outline.targets() | {"report": rules.all.input}).items():
 
-
-rule datasets:
-    input:
-        TARGETS["datasets"],
-
-
-rule evaluate:
-    input:
-        TARGETS["evaluate"],
-
-
-rule probe:
-    input:
-        TARGETS["probe"],
-
-
-rule repair:
-    input:
-        TARGETS["repair"],
-
-
-rule quantifiers:
-    input:
-        TARGETS["quantifiers"],
-
-
-rule report:
-    input:
-        "results/report.html",
+    rule:
+        name:
+            target
+        input:
+            files,

@@ -9,10 +9,9 @@ from sklearn.svm import SVC
 
 from benchmarks.timing import Result, precisions, timed
 from countlens.analyses.probing.probe import Probing, gram_matrix, predict_fold
-from countlens.analyses.repair.examples import Examples
+from countlens.analyses.repair.examples import Examples, Lesson
 from countlens.analyses.repair.heads import OriginalHead
-from countlens.analyses.repair.methods.full import train_full
-from countlens.analyses.repair.methods.rows import train_rows
+from countlens.analyses.repair.methods import full, rows
 from countlens.models.local.runtime import choose_runtime
 from countlens.study.config import load_config
 
@@ -87,15 +86,16 @@ def _repair(case: str, weight: torch.Tensor, digits: list[int]) -> Result:
     settings = CONFIG["repair"] | {"learning_rates": [1e-2], "anchor_weight": 0}
 
     device = choose_runtime().device
-    train_rows(head, validation, validation, None, settings | {"epochs": 1}, 0)  # The first optimiser imports much.
-    rows, ours_s = timed(lambda: train_rows(head, train, validation, None, settings, 0))
-    full, baseline_s = timed(lambda: train_full(head, train, validation, settings, 0, device))
+    rows.fit(Lesson(head, validation, validation), settings | {"epochs": 1}, 0)  # The first optimiser imports much.
+    lesson = Lesson(head, train, validation, None, device)
+    few, ours_s = timed(lambda: rows.fit(lesson, settings, 0))
+    whole, baseline_s = timed(lambda: full.fit(lesson, settings, 0))
 
     def accuracy(matrix: torch.Tensor) -> float:
         predicted = torch.cat([(chunk.to(matrix) @ matrix.T).argmax(1) for chunk in test.state.split(512)])
         return 100 * float((predicted == test.token).float().mean())
 
-    ours, theirs = accuracy(weight.index_copy(0, rows.tokens, rows.rows.to(weight))), accuracy(full.rows)
+    ours, theirs = accuracy(weight.index_copy(0, few.tokens, few.rows.to(weight))), accuracy(whole.rows)
     return Result(
         case,
         baseline_s,

@@ -17,7 +17,7 @@ from countlens.inference.batching import images_of, in_batches
 from countlens.inference.questions import Questions
 from countlens.inference.visits import visitor_for
 from countlens.models.load import adapter_for
-from countlens.models.local.cpu import tune_for_cpu
+from countlens.models.local.cpu import Tuning
 from countlens.models.local.fetch import fetch_model
 from countlens.models.local.runtime import Runtime, choose_runtime
 from countlens.study.config import load_config
@@ -151,7 +151,7 @@ def _matrix_rate(runtime: Runtime) -> float:
     """That of one large linear layer, with the kernel that the model's layers use."""
     side = 2048 if runtime.device.type == "cpu" else 8192
     layer = torch.nn.Sequential(torch.nn.Linear(side, side, bias=False)).to(runtime.device, runtime.dtype)
-    tune_for_cpu(layer, [], runtime)
+    Tuning(layer, [], runtime)
     matrix = runtime.place(torch.randn(side, side))
     with torch.inference_mode():
         times = sorted(timed(lambda: float(layer(matrix)[0, 0]))[1] for _ in range(15))

@@ -6,12 +6,14 @@ dependencies:
   - pip
   - pip:
       - accelerate==1.16.0
+      - filelock==4.7.0
       - h5py==3.16.0
       - huggingface_hub==2.8.0
       - num2words==0.5.14
       - numpy==2.4.6
       - open_clip_torch==4.3.0
       - pandas==3.0.6
+      - peft==0.22.0
       - pillow==12.3.0
       - protobuf==7.37.1
       - pyarrow==25.0.0

@@ -7,6 +7,7 @@ dependencies:
   - pip:
       - accelerate==1.3.0
       - einops==0.8.1
+      - filelock==4.7.0
       - h5py==3.16.0
       - huggingface_hub==0.29.3
       - numpy==2.4.6

@@ -28,21 +28,16 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def load(tiny):
     """Load a tiny model as a job would, with its real catalog entry and any further keys."""
+
     from countlens.analyses.plan import Plan
     from countlens.models.load import adapter_for
     from countlens.models.local.fetch import fetch_model
     from countlens.models.local.runtime import choose_runtime
     from countlens.study.config import load_config
-    from countlens.study.settings import Settings
 
     def load(name, dtype="float32", random_encoder=False, **keys):
-        settings = Settings(Plan(load_config({"catalog": {name: tiny(name) | keys}})))
-        record = fetch_model(name, settings.checkpoint(name)["entry"])
+        plan = Plan(load_config({"catalog": {name: tiny(name) | keys}}))
+        record = fetch_model(name, plan.loading(name))
         return adapter_for(record, choose_runtime("cpu", dtype), random_encoder)
 
     return load
-
-
-def pytest_collection_modifyitems(items):
-    """The longest test starts first, beside the largest group, so that two workers end together."""
-    items.sort(key=lambda item: item.path.name != "test_families.py")

@@ -5,12 +5,16 @@ from pathlib import Path
 import pytest
 
 from countlens.core.errors import InputError
-from countlens.core.files import atomic, decode_stamp
-from countlens.core.jobs import claim_gpu
+from countlens.core.files import atomic
+from countlens.core.stamps import decode_stamp
+from countlens.models.local.runtime import claim_gpu
 
 
 def test_concurrent_jobs_get_different_gpus_and_a_killed_one_frees_its_own(tmp_path):
-    code = f"from countlens.core.jobs import *; print(claim_gpu(2, Path({str(tmp_path)!r})), flush=True); input()"
+    code = (
+        f"from countlens.models.local.runtime import *\n"
+        f"print(claim_gpu(2, Path({str(tmp_path)!r})), flush=True); input()"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as other:

@@ -4,24 +4,11 @@ cores: all
 resources:
   gpu: 2
 
+# What `infer` gets, every rule gets that runs on a GPU.
 set-resources:
-  infer: &gpu
+  infer:
     gpu: 1
     device: "'claim'"
-  ask_quantifiers: *gpu
-  save_head: *gpu
-  record_anchors: *gpu
-  train_full: *gpu
-  generate_repaired: *gpu
-  measure_side_effects: *gpu
-  sample_photos: *gpu
 
 set-threads:
-  infer: &threads 4
-  ask_quantifiers: *threads
-  save_head: *threads
-  record_anchors: *threads
-  train_full: *threads
-  generate_repaired: *threads
-  measure_side_effects: *threads
-  sample_photos: *threads
+  infer: 4

@@ -15,26 +15,13 @@ default-resources:
   mem_mb: 8000 * attempt
   runtime: 30 * attempt
 
+# What `infer` gets, every rule gets that runs on a GPU.
 set-resources:
-  infer: &gpu
+  infer:
     slurm_partition: gpu # SITE
     gpu: 1 # SITE: where only --gres is accepted, replace this line with  gres: "'gpu:1'"
-  ask_quantifiers: *gpu
-  save_head: *gpu
-  record_anchors: *gpu
-  train_full: *gpu
-  generate_repaired: *gpu
-  measure_side_effects: *gpu
-  sample_photos: *gpu
 
 set-threads:
   read_photos: 1
   read_out: 2
-  infer: &threads 4 # SITE: CPUs for each GPU
-  ask_quantifiers: *threads
-  save_head: *threads
-  record_anchors: *threads
-  train_full: *threads
-  generate_repaired: *threads
-  measure_side_effects: *threads
-  sample_photos: *threads
+  infer: 4 # SITE: CPUs for each GPU

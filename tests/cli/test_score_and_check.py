@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from countlens.cli.main import main
+from countlens.cli import main
 from countlens.core.parquet import write_parquet
 
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from countlens.core.errors import InputError
-from countlens.core.parquet import read_parquet
+from countlens.core.parquet import read_parquet, write_parquet
 from countlens.datasets.file import write_dataset
 from countlens.inference.batching import shard_range
-from countlens.inference.gather import gather_states, gather_tables
+from countlens.inference.gather import gather_states, join_tables
 from countlens.inference.questions import Questions
 from countlens.inference.shard import infer_shard
 from countlens.inference.states import END, read_states
@@ -36,7 +36,7 @@ def infer(model, dataset, name, n_shards=1, batch_size=4, settings=SETTINGS):
     for index, pair in enumerate(files):
         infer_shard(model, dataset, settings, (index, n_shards), batch_size, *pair)
     answers, states = dataset.with_name(f"{name}.parquet"), dataset.with_name(f"{name}.h5")
-    gather_tables([pair[0] for pair in files], answers)
+    write_parquet(answers, *join_tables([pair[0] for pair in files]))
     gather_states([pair[1] for pair in files], states)
     with read_states(states) as stored:
         arrays = {key: stored.features(*key) for key in stored.representations()}
@@ -164,3 +164,18 @@ def test_states_open_where_another_process_holds_the_lock(load, dataset):
             h5py.File(held.name, locking=True)
         with read_states(dataset.with_name("a.h5")) as states:
             assert states.features("Enc", 0).shape == (5, 32)
+
+
+def test_shards_gather_by_their_declared_version_and_not_the_packages(tmp_path):
+    def shards(*stamps):
+        for index, stamp in enumerate(stamps):
+            write_parquet(tmp_path / str(index), pd.DataFrame({"id": [index]}), stamp)
+        return [tmp_path / str(index) for index in range(len(stamps))]
+
+    assert len(join_tables(shards(*({"versions": {"countlens": name}} for name in ("0.1.0", "9.0"))))[0]) == 2
+    assert join_tables(shards({"version": 3}, {"version": 2}), joins=2)[1]["version"] == 2
+    for joins in (0, 3):
+        with pytest.raises(InputError, match="their version is 2 and 3"):
+            join_tables(shards({"version": 3}, {"version": 2}), joins)
+    with pytest.raises(InputError, match="their torch is"):
+        join_tables(shards(*({"versions": {"torch": name}} for name in "12")))

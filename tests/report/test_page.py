@@ -3,7 +3,7 @@ from urllib.request import urlopen
 import pytest
 from PIL import Image
 
-from countlens.report.page import embed
+from countlens.plots.templates import embed
 
 
 def test_a_faint_band_survives_on_the_page():

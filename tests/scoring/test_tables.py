@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from countlens.analyses.counting.comparisons import comparisons_table
+from countlens.analyses.probing import findings as probing
 from countlens.analyses.probing.tables import best_decodable, published_probes
+from countlens.analyses.quantifiers import findings as quantifiers
 from countlens.analyses.repair.tables import with_baselines
 from countlens.datasets.scenes.settings import design
-from countlens.report.diagnosis import diagnose
 from countlens.scoring import metrics
 from countlens.scoring.answers import score
 from countlens.scoring.writing import read_csv, to_csv, to_latex
@@ -81,10 +82,8 @@ def test_the_diagnosis_claims_no_more_than_the_data_show(groups, low, high, word
         "ci_low": 55,
         "ci_high": 66,
     }
-    best |= {"answers": 40, "lead": {"value": 21, "ci_low": low, "ci_high": high}}
-    (text,) = diagnose(["m"], [{"model": "m", "dataset": "baseline", "best": best}], {"accuracy": accuracy})[
-        "diagnosis"
-    ]
+    best |= {"model": "m", "dataset": "baseline", "said": 40, "lead": 21, "lead_low": low, "lead_high": high}
+    (text,) = probing.describe("m", {"accuracy": accuracy, "probe_summary": pd.DataFrame([best])})
     assert "image tokens in layer 3" in text
     assert words in text
 
@@ -95,7 +94,7 @@ def test_a_model_that_takes_only_the_quantifier_study_gets_a_diagnosis(rated, ag
     rows = rows.assign(model="m", dataset="d", score="logprob_normalised", level="image", predictor="count")
     people = rows.assign(model=rated, spearman=[np.nan, 0.25])
     tables = {"quantifier_alignment": people, "quantifier_number_or_area": rows}
-    (text,) = diagnose(["m", "dual"], [], tables)["diagnosis"]
+    (text,) = quantifiers.describe("m", tables)
     assert f'{against} (95% interval -0.70 to 0.30) for "few" and undefined for "many"' in text
 
 

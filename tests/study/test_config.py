@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from countlens.core.digests import list_files
 from countlens.core.errors import InputError
-from countlens.study.config import load_config, read_yaml, workflow_root
-from countlens.study.fingerprint import code_hash, list_files
+from countlens.study.config import load_config, schema, workflow_root
 
 
 def baseline(**keys):
@@ -67,17 +67,7 @@ def test_the_config_readme_explains_every_key():
             yield from keys(schema["additionalProperties"])
 
     documented = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", readme))))
-    assert set(keys(read_yaml(root / "workflow/schemas/config.schema.yaml"))) - documented == set()
-
-
-def test_a_fingerprint_ignores_prose_and_sees_code(tmp_path):
-    def hashed(name, text):
-        (tmp_path / name).write_text(text)
-        return code_hash(tmp_path / name)
-
-    plain = hashed("a.py", "def f():\n    return 0\n")
-    assert hashed("b.py", '"""Doc."""\ndef f():  # Why.\n    """More."""\n    return (0)\n') == plain
-    assert hashed("c.py", "def f():\n    return False\n") != plain
+    assert set(keys(schema())) - documented == set()
 
 
 def test_listing_files_survives_a_link_to_a_parent(tmp_path):
@@ -85,7 +75,7 @@ def test_listing_files_survives_a_link_to_a_parent(tmp_path):
     (tmp_path / "sub/a.png").write_text("x")
     (tmp_path / ".DS_Store").write_text("x")
     (tmp_path / "sub/up").symlink_to(tmp_path)
-    assert [file[:2] for file in list_files(str(tmp_path))] == [("sub/a.png", 1)]
+    assert list_files(str(tmp_path)) == [tmp_path / "sub/a.png"]
 
 
 def test_colours_alone_keep_the_baselines_shapes():

@@ -10,6 +10,7 @@ import signal
 import site
 import subprocess
 import sys
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
@@ -62,16 +63,50 @@ def new_environment(folder):
     return folder / "bin/python"
 
 
-def test_conda_from_a_driver_that_has_only_snakemake(config, tmp_path, same_as_local):
+def install(python, source, folder):
+    """Without dependencies, and built by this environment's tools."""
+    run(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "wheel",
+            "--quiet",
+            "--no-deps",
+            "--no-build-isolation",
+            "-w",
+            str(folder),
+            source,
+        ]
+    )
+    (wheel,) = folder.glob("countlens-*.whl")
+    run([str(python), "-m", "pip", "install", "--quiet", "--no-deps", "--force-reinstall", str(wheel)])
+
+
+def lend_torch(folder):
+    """A user site with this environment's torch and CUDA libraries, so that pip needn't unpack them again."""
+    (packages := folder / f"lib/python{sysconfig.get_python_version()}/site-packages").mkdir(parents=True)
+    for path in Path(site.getsitepackages()[0]).iterdir():
+        if path.name.startswith(("torch", "functorch", "nvidia", "triton", "cuda")):
+            (packages / path.name).symlink_to(path)
+    return {"PYTHONUSERBASE": str(folder), "PIP_NO_COMPILE": "0"}
+
+
+def test_an_installation_with_only_snakemake_runs_under_conda_in_an_empty_folder(config, tmp_path, same_as_local):
     needs("conda")
     driver = new_environment(tmp_path / "driver")
-    run([str(driver), "-m", "pip", "install", "--quiet", "--constraint", str(ROOT / "requirements.txt"), "snakemake"])
+    pins = ["--constraint", str(ROOT / "requirements.txt")]
+    run([str(driver), "-m", "pip", "install", "--quiet", "--no-compile", *pins, "snakemake"])
     assert "numpy" in run([str(driver), "-c", "import numpy"], succeeds=False)
-    try:
-        snakemake(tmp_path / "run", config, "--sdm", "conda", python=driver)
-        same_as_local(tmp_path / "run")
-    finally:
-        shutil.rmtree(tmp_path / "run/.snakemake/conda", ignore_errors=True)  # Several gigabytes.
+    command(tmp_path / "run", config, python=driver)
+    line = [str(driver.with_name("countlens")), "run", "--cores", "2", "--configfile", "study.yaml"]
+    install(driver, f"git+{ROOT.as_uri()}", tmp_path / "from git")
+    assert "write_report" in run([*line, "-n"], cwd=tmp_path / "run")
+    install(driver, str(ROOT), tmp_path / "from a folder")
+    output = run([*line, "--sdm", "conda"], cwd=tmp_path / "run", env=os.environ | lend_torch(tmp_path / "lent"))
+    assert "site-packages/countlens/_workflow/Snakefile" in output
+    same_as_local(tmp_path / "run")
+    assert "Nothing to be done" in run(line, cwd=tmp_path / "run")
 
 
 def test_slurm_gives_a_gpu_to_model_rules_only(config, tmp_path, same_as_local):
@@ -82,8 +117,16 @@ def test_slurm_gives_a_gpu_to_model_rules_only(config, tmp_path, same_as_local):
         "--slurm-status-command squeue --slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2"
     )
     line = command(
-        tmp_path / "run", config, "--profile", str(ROOT / "profiles/slurm"), *quick.split(), "--retries", "0"
+        tmp_path / "run",
+        config,
+        "--profile",
+        str(ROOT / "profiles/slurm"),
+        *quick.split(),
+        "--retries",
+        "0",
+        python=tmp_path / "python",
     )
+    line = [sys.executable, str(ROOT / "tests/workflow/warm.py"), str(tmp_path), *line]
     run([*private, "bash", str(Path(__file__).with_name("one_node.sh")), str(tmp_path / "node"), *line], timeout=900)
 
     jobs = (tmp_path / "node/jobs").read_text().splitlines()
@@ -113,7 +156,7 @@ def test_a_run_killed_five_times_ends_as_an_undisturbed_one(config, tmp_path, sa
             for _ in range(rng.randint(2, 4)):
                 next(finished)
             with suppress(subprocess.TimeoutExpired):
-                process.wait(rng.uniform(0, 3))
+                process.wait(rng.uniform(0, 0.5))
             os.killpg(process.pid, signal.SIGKILL)
         assert process.returncode == -signal.SIGKILL
         snakemake(tmp_path, config, "--unlock")
@@ -121,31 +164,12 @@ def test_a_run_killed_five_times_ends_as_an_undisturbed_one(config, tmp_path, sa
     same_as_local(tmp_path)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installation_runs_in_an_empty_folder(source, config, tmp_path, same_as_local):
-    python = new_environment(tmp_path / "environment")
-    (packages,) = (tmp_path / "environment").glob("lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
-    reuse = ["--quiet", "--no-deps", "--no-build-isolation"]
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run([sys.executable, "-m", "pip", "wheel", *reuse, "--wheel-dir", str(tmp_path), str(ROOT)])
-        (package,) = map(str, tmp_path.glob("countlens-*.whl"))
-    run([str(python), "-m", "pip", "install", *reuse, "--ignore-installed", package])
-
-    command(tmp_path / "empty", config)
-    output = run(
-        [str(python.with_name("countlens")), "run", "--cores", "2", "--configfile", "study.yaml"],
-        cwd=tmp_path / "empty",
-    )
-    assert f"{packages}/countlens/_workflow/Snakefile" in output
-    same_as_local(tmp_path / "empty")
-
-
 def test_a_full_disk_is_named_and_leaves_no_file(config, tmp_path):
     needs("unshare")
     (small := tmp_path / "results/datasets").mkdir(parents=True)
-    line = shlex.join(command(tmp_path, config, "results/datasets/baseline.parquet", "--cores", "1"))
+    line = shlex.join(
+        command(tmp_path, config, "results/datasets/baseline.parquet", "--cores", "1", python=sys.executable)
+    )
     script = f'mount -t tmpfs -o size=4k tmpfs "$0" && ! {line} && echo "left: $(ls -A "$0")."'
     output = run(["unshare", "--mount", "bash", "-c", script, str(small)])
     assert "the disk is full" in output

@@ -1,18 +1,54 @@
 """Running the real workflow on small studies."""
 
+import atexit
+import copy
 import csv
 import io
 import os
 import re
 import subprocess
 import sys
+import tempfile
+from contextlib import contextmanager
+from functools import cache, reduce
+from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
+import pandas as pd
 import yaml
 
 from countlens.datasets.scenes.sprites import Objects, render
+from tests.server import serve
+from tests.tiny import clipseg
 
 ROOT = Path(__file__).resolve().parents[2]
+MODEL = "smolvlm-500m"
+SCENES = ["baseline", "training", "distractors", "clustered", "scattered", "recognition", "varied-size"]
+RATINGS = ROOT.parent / "shared/reference/vaquum/human_ratings.csv"
+CHEAP = {
+    *(
+        "counting_tables",
+        "probe_tables",
+        "repair_tables",
+        "quantifier_tables",
+        "fit_humans",
+        "score_probes",
+        "read_out",
+    ),
+    *("contact_sheet", "draw_settings", "draw_counting", "draw_layers", "draw_repair", "draw_quantifier"),
+    *("diagnose", "write_report", "all", "evaluate", "probe", "repair", "quantifiers", "datasets", "report", "fetch"),
+}
+
+
+@cache
+def warm_python():
+    folder = tempfile.TemporaryDirectory()
+    line = [sys.executable, Path(__file__).with_name("warm.py"), folder.name]
+    server = subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    assert server.stdout.readline() == "ready\n"
+    atexit.register(lambda: (server.stdin.close(), folder.cleanup()))
+    return Path(folder.name, "python")
 
 
 def tiny_study(tiny, models=("smolvlm-500m",), **keys):
@@ -44,10 +80,10 @@ def tiny_study(tiny, models=("smolvlm-500m",), **keys):
     } | keys
 
 
-def command(folder, config, *arguments, root=ROOT, python=sys.executable):
+def command(folder, config, *arguments, root=ROOT, python=None):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "study.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-    start = [str(python), "-m", "snakemake", "-s", str(root / "Snakefile"), "-d", str(folder)]
+    start = [str(python or warm_python()), "-m", "snakemake", "-s", str(root / "Snakefile"), "-d", str(folder)]
     return [*start, *arguments, "--configfile", str(folder / "study.yaml")]
 
 
@@ -77,6 +113,66 @@ def planned(folder, config, *arguments, **where):
         (rule, *re.findall(r"=([^,]+)", found[1] if found else ""))
         for (rule, _), found in zip(blocks, wildcards, strict=True)
     }
+
+
+def expensive(jobs):
+    return {job for job in jobs if job[0] not in CHEAP}
+
+
+def inferred(jobs):
+    return {job[1:3] for job in jobs if job[0] == "infer"}
+
+
+def changed(config, *changes):
+    """A copy with each (path, value) set."""
+    config = copy.deepcopy(config)
+    for path, value in changes:
+        *parents, key = path.split(".")
+        reduce(lambda place, parent: place.setdefault(parent, {}), parents, config)[key] = value
+    return config
+
+
+@contextmanager
+def edited(path, change):
+    """The file keeps its time, so that only its content tells."""
+    before, times = path.read_bytes(), (path.stat().st_atime_ns, path.stat().st_mtime_ns)
+    path.write_bytes(change(before))
+    os.utime(path, ns=times)
+    try:
+        yield
+    finally:
+        path.write_bytes(before)
+
+
+def run_every_stage(tiny, folder, scenes, rated, root):
+    """A study with every rule and kind of dataset, in `folder`/run. `rated` is how many VAQUUM images it has."""
+    config = tiny_study(tiny, datasets=[*scenes, "bpc"])
+    config["inference"] |= {"shard_size": 5000, "batch_size": 64}
+    config["probes"] |= {"scaling": ["none", "standard"], "splits": ["layout", "object"]}
+    config["photos"] = {"orchard": photo_folder(folder / "orchard", [0, 1, 2, 11, 12] * 9)}
+    config["quantifiers"] |= {"models": [MODEL], "datasets": ["quantifier-scenes", "orchard"], "bins": 3, "per_bin": 4}
+    config["quantifiers"]["segmenter"] = {"checkpoint": str(clipseg(folder / "clipseg")[0])}
+    if rated and RATINGS.is_file():
+        (folder / "stand-ins").mkdir()
+        for index, name in enumerate(pd.read_csv(RATINGS)["img_name"].unique()[:rated]):
+            (folder / "stand-ins" / name.split("_")[1]).write_bytes(photo(index % 30, index % 3))
+        images = {"fsc147": str(folder / "stand-ins"), "visual_genome": str(folder / "stand-ins")}
+        config["quantifiers"] |= {"ratings": str(RATINGS), **images}
+        config["quantifiers"]["datasets"].append("vaquum")
+
+    with serve() as server:
+        rows = [(split, i) for i, split in enumerate(["train"] * 6 + ["validation"] * 2 + ["test"] * 8)]
+        links = [(split, i, "people", 2 + i % 4, server.add(f"/{i}.png", photo(2 + i % 4, i))) for split, i in rows]
+        manifest = pd.DataFrame(links, columns=["split", "image_id", "label", "count", "image_url"])
+        manifest["image_sha256"] = [sha256(photo(2 + i % 4, i)).hexdigest() for _, i in rows]
+        manifest.to_csv(folder / "manifest.csv", index=False)
+        del server.routes["/15.png"]
+        config["bpc"] = {"manifest": str(folder / "manifest.csv")}
+        snakemake(folder / "run", config, "fetch", root=root)
+    output = snakemake(folder / "run", config, root=root)
+    return SimpleNamespace(
+        folder=folder / "run", results=folder / "run/results", root=root, config=config, output=output
+    )
 
 
 def photo(count, index=0):

@@ -12,7 +12,8 @@ def test_the_dag_runs_with_all_seven_families(tiny, tmp_path):
     config = tiny_study(tiny, DUAL + GENERATIVE)
     config["inference"]["shard_size"] = 100
     config["repair"]["methods"] = ["full"]
-    snakemake(tmp_path, config)
+    config["probes"]["splits"] = ["paper"]
+    snakemake(tmp_path, config, "results/tables/diagnosis.csv")
 
     def table(name):
         return pd.read_csv(tmp_path / f"results/tables/{name}.csv")

@@ -4,8 +4,6 @@ import json
 import re
 from collections import Counter
 
-import pytest
-
 from countlens.study.config import read_yaml
 from tests.workflow.studies import ROOT, photo_folder, planned, snakemake, tiny_study
 
@@ -39,12 +37,10 @@ def test_a_config_error_is_one_line(tmp_path):
     assert not (tmp_path / "results").exists()
 
 
-@pytest.mark.parametrize(("change", "message"), [({"study": "other"}, "-d runs/other"), ({}, ".snakemake folder")])
-def test_results_are_not_overwritten_by_another_study_or_reused_blindly(tmp_path, change, message):
-    (tmp_path / "results/answers/m").mkdir(parents=True)
-    (tmp_path / "results/answers/m/baseline.parquet").touch()
+def test_results_are_not_overwritten_by_another_study(tmp_path):
+    (tmp_path / "results").mkdir()
     (tmp_path / "results/study.json").write_text(json.dumps({"study": "quick"}))
-    assert message in snakemake(tmp_path, change, succeeds=False)
+    assert "-d runs/other" in snakemake(tmp_path, {"study": "other"}, succeeds=False)
 
 
 def test_a_checkpoint_that_cannot_be_had_ends_in_one_message_and_spares_the_others(tiny, tmp_path):
@@ -75,9 +71,12 @@ def test_bad_photos_stop_the_run_before_any_model_is_touched(tiny, tmp_path):
 
 
 def test_the_local_gpu_profile_makes_model_jobs_claim_a_gpu(tmp_path):
-    output = snakemake(tmp_path, {}, "-n", "-p", "--profile", str(ROOT / "profiles/local-gpus"))
-    launched = [line for line in output.splitlines() if "--device" in line]
-    assert {"--device claim" in line for line in launched if "--method rows" not in line} == {True}
+    output = snakemake(
+        tmp_path, {"repair": {"methods": ["rows", "full"]}}, "-n", "--profile", str(ROOT / "profiles/local-gpus")
+    )
+    devices = set(re.findall(r"rule (\w+):\n(?:    .*\n)*?    resources: .*device=(\w+)", output))
+    on_gpu = ["infer", "ask_quantifiers", "save_head", "record_anchors", "train_full", "measure_side_effects"]
+    assert devices == {("train_rows", "cpu"), *((rule, "claim") for rule in on_gpu)}
 
 
 def test_the_longest_chains_of_jobs_start_first(tmp_path):

@@ -11,14 +11,13 @@ from countlens.models.local.fetch import fetch_model
 from countlens.models.local.runtime import choose_runtime
 from countlens.scoring.parsing import parse_count
 from countlens.study.config import load_config
-from countlens.study.settings import Settings
 
-SETTINGS = Settings(Plan(load_config({})))
+PLAN = Plan(load_config({}))
 
 
 def real(name):
     """Once fetched, a model loads with no network."""
-    record = fetch_model(name, SETTINGS.checkpoint(name)["entry"])
+    record = fetch_model(name, PLAN.loading(name))
     with patch("socket.socket.connect", side_effect=SystemExit("the network was used")):
         return adapter_for(record, choose_runtime())
 
@@ -40,6 +39,6 @@ def test_smolvlm_counts_two_circles_after_a_space():
 def test_siglip_conforms_and_tells_shapes_apart():
     captions = ["a red circle", "a blue square"]
     model = real("siglip-base")
-    assert all(check.passed for check in check_model(model, SETTINGS.config["prompts"]["captions"]))
+    assert all(check.passed for check in check_model(model, PLAN.config["prompts"]["captions"]))
     embeddings = model.look(model.prepare([scene("circle", "red", [4]), scene("square", "blue", [4])]))["Enc"][0]
     assert [int(scores.argmax()) for scores in model.similarities(embeddings, [captions] * 2)] == [0, 1]

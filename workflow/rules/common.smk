@@ -1,26 +1,38 @@
 import gc
+import inspect
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(workflow.basedir)
-SCRIPTS = ROOT / "workflow/scripts"
 sys.path.insert(0, str(ROOT / "src"))
 
-from countlens.study import closing, opening, outputs, priority
-from countlens.study.fingerprint import code_hash, stable
-from countlens.analyses.plan import RANDOM
-from countlens.study.settings import SEGMENTER, Settings
+from countlens.analyses.analysis import dataset_files, figure_files
+from countlens.analyses.plan import RANDOM, Plan
+from countlens.study import closing, opening
+from countlens.study.outline import CAPTIONS, Outline, category_of, topic_of
 
 # Planning makes millions of objects that all stay, and Python would search them for garbage again and again.
 gc.set_threshold(100_000)
 
-plan = opening.open_study(config, workflow.configfiles)
-settings = Settings(plan)
-TARGETS = outputs.targets(plan)
-STARTED = time.time()
+freshness = opening.open_study(config, workflow.configfiles, workflow.is_main_process)
+plan = freshness.plan
+outline = Outline(plan)
 
-shell.prefix(opening.prepare_jobs(ROOT))
+JOB = str(ROOT / "workflow/scripts/job.py")
+ANALYSIS, MODELS = (str(ROOT / f"envs/{name}.yaml") for name in ("analysis", "models"))
+DATASET = "results/datasets/{dataset}.parquet"
+# Which ready jobs start first, so that a run doesn't end with one long job and idle cores.
+LONG, LONGEST, SHORT = 1, 2, 3
+
+shell.prefix(opening.job_shell(ROOT))
+
+for overrides in (
+    workflow.resource_settings._parsed_overwrite_resources,
+    workflow.resource_settings._parsed_overwrite_threads,
+):
+    for name in [name for analysis in outline.analyses for name in analysis.gpu_rules if "infer" in overrides]:
+        overrides.setdefault(name, overrides["infer"])
 
 
 wildcard_constraints:
@@ -29,51 +41,41 @@ wildcard_constraints:
     train="[^/]+",
     test="[^/]+",
     shard=r"\d+",
-    part=r"\d+",
     seed=r"\d+",
 
 
 onstart:
-    opening.record_study(plan.config)
+    opening.begin(freshness, outline)
 
 
 onsuccess:
-    print(closing.headlines(plan, STARTED), file=sys.stderr)
+    print(closing.headlines(outline, {str(path) for job in workflow.dag.jobs for path in job.output}), file=sys.stderr)
 
 
 onerror:
-    print(closing.failures(STARTED), file=sys.stderr)
+    print(closing.failures(), file=sys.stderr)
 
 
-def fingerprint(script, *modules):
-    return code_hash(SCRIPTS / f"{script}.py", *modules)
+def told(function):
+    """A rule's value, from a function of the plan and of the wildcards that it names."""
+    names = inspect.signature(function).parameters
+
+    def value(wildcards, under=plan):
+        return function(under, **{name: text for name, text in wildcards.items() if name in names})
+
+    return value
 
 
-def model_job(script, values, model):
-    """A model job's settings with the code that shapes its output. Its files are stamped with both."""
-    return stable(values | {"code": fingerprint(script, settings.adapter(model))})
+def shards(pattern, planned):
+    """The files of all shards, and which of how many a job has."""
 
+    def count(w):
+        return freshness.n_shards(str(Path(pattern).parent).format(**w), partial(told(planned), w))
 
-def inference_settings(w):
-    return model_job("infer", settings.inference(w.model, w.dataset), w.model)
+    def files(w, pattern=pattern):
+        return [pattern.format(**w, shard=index) for index in range(count(w))]
 
-
-def asking_settings(w):
-    values = settings.quantifiers("prompts", "rotations", "max_new_tokens")
-    return model_job("ask_quantifiers", values | settings.dtype(w.model), w.model)
-
-
-def generation_settings(w):
-    return model_job("generate_repaired", settings.questions(w.model, w.test), w.model)
-
-
-def shards(pattern):
-    return lambda w: expand(pattern, shard=range(plan.n_shards(w.dataset)), **w)
-
-
-def probe_parts(model, dataset):
-    parts = range(plan.n_probe_parts(model, dataset))
-    return [f"results/probes/{model}/{dataset}/{part}.parquet" for part in parts]
+    return files, lambda w: (int(w.shard), count(w))
 
 
 def fetched(wildcards):
@@ -81,32 +83,38 @@ def fetched(wildcards):
 
 
 def model_environment(wildcards):
-    return str(ROOT / f"envs/{'molmo' if plan.is_molmo(wildcards.model) else 'models'}.yaml")
+    return str(ROOT / f"envs/{plan.family(wildcards.model).environment}.yaml")
+
+
+def billions(wildcards):
+    return plan.entry(wildcards.model).get("billions", 8)
 
 
 def model_threads(wildcards):
     """Taking all cores keeps a second job off the GPU. Two small models fit anywhere, and overlap their start-ups."""
-    return max(workflow.cores // 2, 1) if plan.billions(wildcards.model) <= 1 else workflow.cores
+    return max(workflow.cores // 2, 1) if billions(wildcards) <= 1 else workflow.cores
 
 
-def model_resources(images):
-    """Batch size and device are resources because, unlike params, changing those reruns nothing."""
-
-    def need(name):
-        return lambda wildcards, attempt: settings.resources(wildcards.model, attempt, images)[name]
-
+def model_resources(images=plan.config["inference"]["shard_size"]):
+    """Memory and minutes are generous for a data-centre GPU, and grow with each attempt."""
     return {
-        "mem_mb": need("mem_mb"),
-        "runtime": need("runtime"),
-        "batch_size": lambda wildcards: plan.setting(wildcards.model, "batch_size"),
-        "device": lambda wildcards: plan.setting(wildcards.model, "device"),
+        "mem_mb": lambda w, attempt: round(attempt * (4000 + 2500 * billions(w))),
+        "runtime": lambda w, attempt: round(attempt * (10 + billions(w) + images * (0.2 + 0.3 * billions(w)) / 60)),
+        "batch_size": lambda w: plan.setting(w.model, "batch_size"),
+        "device": lambda w: plan.setting(w.model, "device"),
     }
 
 
-SHARD_RESOURCES = model_resources(plan.config["inference"]["shard_size"])
+def reported(path, topic, category, name):
+    """For `snakemake --report`."""
+    caption = CAPTIONS.get(topic, ROOT / f"workflow/report/{topic}.rst")
+    return report(path, caption=str(caption), category=category, labels={"Name": name})
 
 
-def probe_memory(wildcards, attempt):
-    """A Gram matrix in float64 and a fold's part of it."""
-    samples = min(plan.size(wildcards.dataset), plan.config["probes"]["max_samples"])
-    return attempt * round(2000 + 20 * samples**2 / 1e6)
+def reported_figures(names):
+    pairs = ((name, *figure_files([name])) for name in names)
+    return [file for name, png, pdf in pairs for file in (reported(png, topic_of(name), category_of(name), name), pdf)]
+
+
+def reported_tables(paths):
+    return [reported(path, "table", "Tables", Path(path).name) for path in paths]

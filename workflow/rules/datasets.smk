@@ -1,60 +1,90 @@
-# Rules that feed a model launch their script with `shell:`, since `script:` reruns when its file is merely touched.
+import re
+
+from countlens.datasets.roles import DATASETS
+
+SCENES, FOLDERS = ("|".join(map(re.escape, plan.config[key])) or "(?!)" for key in ("stimuli", "photos"))
 
 
 rule draw_scenes:
     """Lay out and draw a synthetic dataset."""
     output:
-        "results/datasets/{dataset}.parquet",
+        output=DATASET,
     log:
         "logs/datasets/{dataset}.log",
     wildcard_constraints:
-        dataset=plan.patterns()["scenes"],
-    priority: priority.SHORT
+        dataset=SCENES,
+    priority: SHORT
     conda:
-        "../../envs/analysis.yaml"
+        ANALYSIS
     params:
-        settings=lambda w: stable(plan.config["stimuli"][w.dataset]),
-        code=fingerprint("draw_scenes"),
-    shell:
-        'python "$SCRIPTS/draw_scenes.py" --settings {params.settings:q} --output {output:q} --log {log:q}'
+        call="datasets.jobs:draw_scenes",
+        version=DATASETS.number,
+        settings=told(Plan.scenes),
+    script:
+        JOB
 
 
 rule read_photos:
-    """Check a user's folder of photographs, and pack it."""
+    """Check and pack a user's folder: first and alone, so that a mistake shows before any model loads."""
     output:
-        "results/datasets/{dataset}.parquet",
+        output=DATASET,
     log:
         "logs/datasets/{dataset}.log",
     wildcard_constraints:
-        dataset=plan.patterns()["folders"],
-    # First and alone, so that a mistake in the folder shows before any model loads.
-    priority: priority.CHECK
+        dataset=FOLDERS,
+    priority: 1000
     conda:
-        "../../envs/analysis.yaml"
+        ANALYSIS
     threads: workflow.cores
     params:
-        settings=lambda w: stable(settings.photos(w.dataset)),
-        code=fingerprint("read_photos"),
-    shell:
-        'python "$SCRIPTS/read_photos.py" --settings {params.settings:q} --output {output:q} --log {log:q}'
+        call="datasets.jobs:read_photos",
+        version=DATASETS.number,
+        settings=told(Plan.photos),
+    script:
+        JOB
 
 
 rule download_photos:
     """Download Balanced Pixmo-Count or CountBenchQA, resuming from results/downloads/."""
     output:
-        "results/datasets/{dataset}.parquet",
+        output=DATASET,
     log:
         "logs/datasets/{dataset}.log",
     wildcard_constraints:
         dataset="bpc|countbenchqa",
     localrule: True
     conda:
-        "../../envs/analysis.yaml"
-    resources:
-        limits=stable(plan.config["downloads"] | {"max_loss": plan.config["bpc"]["max_loss"]}),
+        ANALYSIS
     params:
-        settings=lambda w: stable(settings.photos(w.dataset)),
-        code=fingerprint("download_photos"),
-    shell:
-        'python "$SCRIPTS/download_photos.py" --settings {params.settings:q} --limits {resources.limits:q}'
-        " --output {output:q} --log {log:q}"
+        call="datasets.jobs:download_photos",
+        version=DATASETS.number,
+        settings=told(Plan.photos),
+        limits=plan.config["downloads"],
+        max_loss=plan.config["bpc"]["max_loss"],
+    script:
+        JOB
+
+
+rule contact_sheet:
+    """Show a sample of a dataset."""
+    input:
+        datasets=DATASET,
+    output:
+        reported("results/figures/datasets/{dataset}.png", "datasets", "Datasets", "{dataset}"),
+    log:
+        "logs/figures/datasets/{dataset}.log",
+    conda:
+        ANALYSIS
+    params:
+        call="plots.datasets:draw",
+    script:
+        JOB
+
+
+use rule contact_sheet as draw_settings with:
+    input:
+        datasets=expand(DATASET, dataset=outline.examples),
+    output:
+        reported_figures(["settings"]),
+    log:
+        "logs/figures/settings.log",

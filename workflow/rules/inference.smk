@@ -1,61 +1,79 @@
+from countlens.inference.settings import INFERENCE
+
+ANSWER_SHARD = "results/shards/answers/{model}/{dataset}/{shard}.parquet"
+STATE_SHARD = "results/shards/states/{model}/{dataset}/{shard}.h5"
+answer_shards, answer_shard = shards(ANSWER_SHARD, Plan.inference_shards)
+
+
+def inference_priority(w):
+    """Training data start the longest chain of jobs, and probed data the next."""
+    chained = LONGEST if w.dataset == "training" or plan.is_photos(w.dataset) else LONG * plan.keeps_layers(w.dataset)
+    return chained * plan.can(w.model, "opens")
+
+
 rule fetch_model:
     """Download a checkpoint and fix the revision that all jobs load."""
     output:
-        "results/models/{model}.json",
+        output="results/models/{model,[^/+]+}.json",
     log:
         "logs/models/{model}.log",
-    priority: priority.SHORT
+    priority: SHORT
     localrule: True
     conda:
-        "../../envs/models.yaml"
+        MODELS
     params:
-        settings=lambda w: stable(settings.checkpoint(w.model)),
-    shell:
-        'python "$SCRIPTS/fetch_model.py" --settings {params.settings:q} --output {output:q} --log {log:q}'
+        call="models.local.fetch:fetch",
+        version=INFERENCE.number,
+        settings=told(Plan.checkpoint),
+        entry=told(Plan.loading),
+    script:
+        JOB
 
 
 rule infer:
     """Show a model one shard of a dataset, and record its answers and states."""
     input:
-        model=fetched,
-        dataset="results/datasets/{dataset}.parquet",
+        record=fetched,
+        dataset=DATASET,
     output:
-        answers=temp("results/shards/answers/{model}/{dataset}/{shard}.parquet"),
-        states=temp("results/shards/states/{model}/{dataset}/{shard}.h5"),
+        answers=temp(ANSWER_SHARD),
+        states=temp(STATE_SHARD),
     log:
         "logs/infer/{model}/{dataset}/{shard}.log",
-    priority: lambda w: priority.of_inference(plan, w.model, w.dataset)
+    priority: inference_priority
     conda:
         model_environment
     threads: model_threads
     resources:
-        **SHARD_RESOURCES,
+        **model_resources(),
     params:
-        settings=inference_settings,
-        shards=lambda w: plan.n_shards(w.dataset),
-    shell:
-        'python "$SCRIPTS/infer.py" --model {input.model:q} --dataset {input.dataset:q} --settings {params.settings:q}'
-        " --shard '[{wildcards.shard},{params.shards}]' --device {resources.device} --batch-size {resources.batch_size}"
-        " --answers {output.answers:q} --states {output.states:q} --log {log:q}"
+        call="inference.shard:infer_shard",
+        version=INFERENCE.number,
+        settings=told(Plan.inference),
+        shard=answer_shard,
+    script:
+        JOB
 
 
 rule gather:
     """Join a model's shards of one dataset."""
     input:
-        answers=shards("results/shards/answers/{model}/{dataset}/{shard}.parquet"),
-        states=shards("results/shards/states/{model}/{dataset}/{shard}.h5"),
+        record=fetched,
+        dataset=DATASET,
+        shards=answer_shards,
+        state_shards=lambda w: answer_shards(w, STATE_SHARD),
     output:
         answers="results/answers/{model}/{dataset}.parquet",
         states="results/states/{model}/{dataset}.h5",
     log:
         "logs/gather/{model}/{dataset}.log",
-    priority: priority.SHORT
+    priority: SHORT
     conda:
-        "../../envs/analysis.yaml"
+        ANALYSIS
     params:
-        # The shards are gone by the next run, so it is this rule that must notice a change.
-        settings=inference_settings,
-        code=fingerprint("gather"),
-    shell:
-        'python "$SCRIPTS/gather.py" --answer-shards {input.answers:q} --state-shards {input.states:q}'
-        " --answers {output.answers:q} --states {output.states:q} --log {log:q}"
+        call="inference.gather:gather_with_states",
+        version=INFERENCE.number,
+        settings=told(Plan.inference),
+        joins=INFERENCE.joins,
+    script:
+        JOB

@@ -1,62 +1,70 @@
+from countlens.analyses.probing import plan as probing
+
+# Memory is for a Gram matrix in float64 and a fold's part of it.
+PROBE_RESOURCES = {
+    "mem_mb": lambda w, attempt: attempt * round(2000 + 20 * probing.n_samples(plan, w.dataset) ** 2 / 1e6),
+    "runtime": lambda w, attempt: 90 * attempt,
+}
+
+
 rule probe_layers:
     """Cross-validate a linear probe on a share of the stored layers."""
     input:
         states="results/states/{model}/{dataset}.h5",
-        dataset="results/datasets/{dataset}.parquet",
+        dataset=DATASET,
     output:
-        "results/probes/{model}/{dataset}/{part}.parquet",
+        output=r"results/probes/{model}/{dataset}/{part,\d+}.parquet",
     log:
         "logs/probes/{model}/{dataset}/{part}.log",
     conda:
-        "../../envs/analysis.yaml"
+        ANALYSIS
     resources:
-        mem_mb=probe_memory,
-        runtime=lambda w, attempt: 90 * attempt,
+        **PROBE_RESOURCES,
     params:
-        settings=lambda w: stable(settings.probes()),
-        parts=lambda w: plan.n_probe_parts(w.model, w.dataset),
-        code=fingerprint("probe_layers"),
+        call="analyses.probing.layers:probe_layers",
+        version=probing.PROBES.number,
+        settings=told(probing.settings),
+        part=lambda w: (int(w.part), len(probing.parts(plan, w.model, w.dataset))),
     script:
-        "../scripts/probe_layers.py"
+        JOB
 
 
 rule probe_controls:
     """Probe the images themselves: coarse pixels, lit area and object size."""
     input:
-        "results/datasets/{dataset}.parquet",
+        dataset=DATASET,
     output:
-        "results/controls/{dataset}.parquet",
+        output="results/controls/{dataset}.parquet",
     log:
         "logs/controls/{dataset}.log",
     conda:
-        "../../envs/analysis.yaml"
+        ANALYSIS
     resources:
-        mem_mb=probe_memory,
-        runtime=lambda w, attempt: 90 * attempt,
+        **PROBE_RESOURCES,
     params:
-        settings=lambda w: stable(settings.probes()),
-        code=fingerprint("probe_controls"),
+        call="analyses.probing.layers:probe_controls",
+        version=probing.PROBES.number,
+        settings=told(probing.settings),
     script:
-        "../scripts/probe_controls.py"
+        JOB
 
 
 rule score_probes:
     """Put probes, controls and the logit lens in one table, and find where the count is best decodable."""
     input:
-        parts=lambda w: probe_parts(w.model, w.dataset),
-        random=lambda w: probe_parts(w.model + RANDOM, w.dataset) * plan.config["probes"]["random_encoder"],
+        parts=told(probing.parts),
+        random=lambda w: probing.parts(plan, w.model + RANDOM, w.dataset) * plan.config["probes"]["random_encoder"],
         controls="results/controls/{dataset}.parquet",
         states="results/states/{model}/{dataset}.h5",
         answers="results/answers/{model}/{dataset}.parquet",
-        dataset="results/datasets/{dataset}.parquet",
+        dataset=DATASET,
     output:
-        table="results/probes/{model}/{dataset}.csv",
-        summary="results/probes/{model}/{dataset}.json",
+        multiext("results/probes/{model}/{dataset}", ".csv", ".json"),
     log:
         "logs/probes/{model}/{dataset}.log",
     conda:
-        "../../envs/analysis.yaml"
+        ANALYSIS
     params:
-        code=fingerprint("score_probes"),
+        call="analyses.probing.tables:score_probes",
     script:
-        "../scripts/score_probes.py"
+        JOB

@@ -1,105 +1,73 @@
-rule contact_sheet:
-    """Show a sample of a dataset."""
-    input:
-        "results/datasets/{dataset}.parquet",
-    output:
-        reported("results/figures/datasets/{dataset}.png", "datasets", "Datasets", "{dataset}"),
-    log:
-        "logs/figures/datasets/{dataset}.log",
-    conda:
-        "../../envs/analysis.yaml"
-    params:
-        code=fingerprint("draw_datasets"),
-    script:
-        "../scripts/draw_datasets.py"
-
-
-use rule contact_sheet as draw_settings with:
-    input:
-        expand("results/datasets/{name}.parquet", name=plan.example_settings),
-    output:
-        reported_figures(["settings"]),
-    log:
-        "logs/figures/settings.log",
-
-
-rule draw_layers:
-    """The layer-wise figure of one model on one dataset."""
-    input:
-        table="results/probes/{model}/{dataset}.csv",
-        summary="results/probes/{model}/{dataset}.json",
-    output:
-        reported_figures(["layers/{model}/{dataset}"]),
-    log:
-        "logs/figures/layers/{model}/{dataset}.log",
-    conda:
-        "../../envs/analysis.yaml"
-    params:
-        code=fingerprint("draw_layers"),
-    script:
-        "../scripts/draw_layers.py"
-
-
-for stage, (tables, figures) in outputs.drawn_from_tables(plan).items():
+for analysis in [analysis for analysis in outline.analyses if analysis.inputs()]:
 
     rule:
         name:
-            f"draw_{stage}"
+            analysis.rules[0]
         input:
-            outputs.table_files(tables),
+            **analysis.inputs(),
         output:
-            reported_figures(figures),
+            reported_tables(analysis.table_files()),
         log:
-            f"logs/figures/{stage}.log",
+            f"logs/tables/{analysis.name}.log",
         conda:
-            "../../envs/analysis.yaml"
+            ANALYSIS
         params:
-            stage=stage,
-            models=plan.all_models,
-            code=fingerprint("draw_figures", f"report.{stage}_figures"),
+            call="analyses.jobs:make_tables",
+            settings={"analysis": analysis.name, "published": outline.published()},
         script:
-            "../scripts/draw_figures.py"
+            JOB
+
+
+    rule:
+        name:
+            analysis.rules[1]
+        input:
+            tables=analysis.table_files(),
+        output:
+            reported_figures(analysis.figures()),
+        log:
+            f"logs/figures/{analysis.name}.log",
+        conda:
+            ANALYSIS
+        params:
+            call="analyses.jobs:draw_figures",
+            settings={"analysis": analysis.name, "models": outline.models},
+        script:
+            JOB
 
 
 rule diagnose:
     """Say in words what was found for each model, and list what was skipped."""
     input:
-        tables=[path for name in ("evaluate", "repair", "quantifiers") for path in TARGETS[name] if ".csv" in path],
-        probes=["results/probes/{}/{}.json".format(*case) for case in sorted(plan.probed)],
-        readouts=rules.repair_tables.input.readouts,
-        datasets=expand("results/datasets/{name}.parquet", name=plan.all_datasets),
+        results=[path for path in outline.summaries() if path.endswith(".csv")],
+        sources=[path for analysis in outline.analyses for paths in analysis.inputs().values() for path in paths],
+        datasets=dataset_files(outline.datasets),
     output:
-        reported_tables({"diagnosis": False, "skipped": False}),
+        reported_tables(["results/tables/diagnosis.csv", "results/tables/skipped.csv"]),
     log:
         "logs/tables/diagnosis.log",
     conda:
-        "../../envs/analysis.yaml"
+        ANALYSIS
     params:
-        models=plan.all_models,
-        left_out=plan.left_out,
-        code=fingerprint("diagnose"),
+        call="report.diagnosis:diagnose",
+        settings=told(lambda plan: {"config": plan.config}),
     script:
-        "../scripts/diagnose.py"
+        JOB
 
 
 rule write_report:
     """The whole study on one page."""
     input:
-        results=[*rules.diagnose.output, *(path for name in TARGETS if name != "fetch" for path in TARGETS[name])],
-        answers=[*rules.counting_tables.input.answers, *rules.quantifier_tables.input.answers],
-        datasets=rules.diagnose.input.datasets,
-        sheets=outputs.contact_sheets(plan.all_datasets),
-        template=ROOT / "src/countlens/report/page.html.j2",
-        captions=sorted(ROOT.glob("workflow/report/*.rst")),
+        results=[*rules.diagnose.output, *outline.summaries()],
+        datasets=dataset_files(outline.datasets),
     output:
-        reported("results/report.html", "page", "0. Summary", "report.html"),
+        output=reported("results/report.html", "page", "0. Summary", "report.html"),
     log:
         "logs/report.log",
     conda:
-        "../../envs/analysis.yaml"
+        ANALYSIS
     params:
-        config=lambda w: stable(plan.config),
-        models=plan.all_models,
-        code=fingerprint("write_report"),
+        call="report.page:write_report",
+        settings=told(lambda plan: {"config": plan.config}),
     script:
-        "../scripts/write_report.py"
+        JOB

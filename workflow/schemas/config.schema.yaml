@@ -60,7 +60,7 @@ properties:
         checkpoint: {type: string, minLength: 1, description: A hub id or a folder.}
         revision: {type: string, description: A commit or tag on the hub; quote it if it is all digits.}
         kind: {enum: [generative, dual-encoder]}
-        library: {enum: [transformers, open_clip, molmo]}
+        library: {type: string}
         architecture: {type: [string, "null"], description: The name of the architecture in open_clip.}
         processor: {type: object, description: Options for the processor.}
         template: {type: [string, "null"], pattern: '\{text\}', description: "The prompt form, which holds {text}."}
@@ -118,50 +118,6 @@ properties:
   inference:
     <<: *closed
     properties: {device: *device, dtype: *dtype, batch_size: *positive, shard_size: *positive, max_new_tokens: *positive}
-  probes:
-    <<: *closed
-    properties:
-      datasets: *names
-      splits: {<<: *words, items: {enum: [paper, layout, object, shuffled]}}
-      scaling: {<<: *words, items: {enum: [none, standard]}}
-      folds: {type: integer, minimum: 2}
-      C: {type: number, exclusiveMinimum: 0}
-      max_samples: {type: integer, minimum: 30, description: The cap on a probe's samples, which bounds its memory.}
-      random_encoder: {type: boolean}
-      seed: *seed
-  repair:
-    <<: *closed
-    properties:
-      methods: {type: array, uniqueItems: true, items: {enum: [rows, full]}, description: "[] switches repair off."}
-      seeds: {<<: *words, items: *seed}
-      epochs: *positive
-      batch_size: *positive
-      learning_rates: {<<: *words, items: *rate}
-      anchor_weight: {type: number, minimum: 0}
-      anchor_images: {type: integer, minimum: 0}
-      anchor_texts: *positive
-  quantifiers:
-    <<: *closed
-    properties:
-      models: *names
-      datasets: *names
-      ratings: *place
-      fsc147: *place
-      visual_genome: *place
-      size_norms: *place
-      bins: *positive
-      per_bin: *positive
-      segmenter:
-        <<: *closed
-        properties:
-          checkpoint: {type: string, minLength: 1}
-          threshold: {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
-      rotations: *positive
-      max_new_tokens: *positive
-      seed: *seed
-      prompts:
-        <<: *closed
-        properties: {statement: *text, describe: *text, rating: *text, choice: *text, count: *text}
   bpc:
     <<: *closed
     properties:

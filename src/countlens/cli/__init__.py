@@ -1,1 +1,37 @@
-"""The subcommands of `countlens`."""
+"""The `countlens` command. A subcommand imports what it needs as it runs, so that `--help` doesn't wait for torch."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from countlens import __version__
+from countlens.cli import check, export, score
+from countlens.core.errors import InputError
+from countlens.study.config import workflow_root
+
+_COMMANDS = {
+    "check": (check, "try a model on its real weights before spending GPU days"),
+    "score": (score, "score a file of answers"),
+    "export": (export, "write a repaired model that plain transformers loads"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if argv[:1] == ["run"]:
+        os.execv(
+            sys.executable, [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / "Snakefile"), *argv[1:]]
+        )
+    parser = argparse.ArgumentParser(prog="countlens", description="How well a vision-language model counts.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("run", help="run a study; takes Snakemake's arguments, such as --cores 2")
+    for name, (module, purpose) in _COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=purpose))
+    options = vars(parser.parse_args(argv))
+    try:
+        return int(_COMMANDS[options.pop("command")][0].run(**options))
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2

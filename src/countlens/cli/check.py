@@ -1,72 +1,23 @@
 """`countlens check`: does this model work here, and how long would the study take?"""
 
-import time
+from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
-import torch
-
-from countlens.analyses.plan import QUANTIFIER_COST, Plan
+from countlens.analyses.plan import Plan
 from countlens.core.errors import InputError
-from countlens.datasets.scenes.settings import sample_rows
-from countlens.inference.batching import in_batches
-from countlens.inference.conformance import check_model
-from countlens.inference.questions import Questions
-from countlens.inference.visits import Visit, visitor_for
-from countlens.models.load import adapter_for
-from countlens.models.local.fetch import fetch_model
-from countlens.models.local.runtime import choose_runtime
-from countlens.scoring.parsing import parse_count
 from countlens.study.config import load_config, read_yaml
-from countlens.study.settings import Settings
-
-_SAMPLES = 16
-_SHOWN = 6
 
 
-def check(model: str, configfile: Path | None) -> bool:
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", help="a name in the catalog, a hub id or a folder")
+    parser.add_argument("--configfile", type=Path, help="the study whose catalog, prompts and size to use")
+
+
+def run(model: str, configfile: Path | None) -> int:
     plan, name = _plan(model, configfile)
-    settings = Settings(plan)
-    runtime = choose_runtime(str(plan.setting(name, "device")), str(plan.setting(name, "dtype")))
-    adapter = adapter_for(fetch_model(name, settings.checkpoint(name)["entry"]), runtime)
-    print(
-        f"{adapter.record.checkpoint} at {adapter.record.revision[:12]}, on {runtime.device} in {runtime.dtype_name}\n"
-    )
+    from countlens.cli.trial import try_model
 
-    job = settings.inference(name, "baseline")
-    passed = True
-    for result in check_model(adapter, job["wording"]):
-        print(f"  {'ok    ' if result.passed else 'FAILED'}  {result.name} ({result.detail})", flush=True)
-        passed &= result.passed
-
-    rows = sample_rows("baseline", plan.config["stimuli"]["baseline"], _SAMPLES)
-    questions = Questions(job["kinds"], job["wording"], [])
-    visitor = visitor_for(adapter, questions, job["keep"], job.get("max_new_tokens", 0))
-    start = time.perf_counter()
-    visits = list(
-        in_batches(rows, len(rows), int(plan.setting(name, "batch_size")), visitor.prepare, visitor.compute, name)
-    )
-    seconds = (time.perf_counter() - start) / len(rows)
-
-    question = visits[0][1].answers["closed"][0]
-    print(f"\nPrompt: {adapter.prompter.render(question) if hasattr(adapter, 'prompter') else question!r}\n")
-    for row, visit in visits[:_SHOWN]:
-        answers = ", ".join(f"{kind} {raw!r}" for kind, (_, raw) in visit.answers.items())
-        print(f"  {row['count']} {row['label']}: {answers}")
-    if visits[0][1].answer_states is not None:
-        agree = sum(_read_out(adapter, visit) == parse_count(visit.answers["closed"][1]) for _, visit in visits)
-        print(f"\nThe answer position's read-out agrees with generation on {agree} of {len(visits)} images.")
-        if agree < len(visits):
-            print("Where it doesn't, the lens and the repair's `before` understate the model: read `before_generated`.")
-
-    n_images = sum(plan.size(dataset) for dataset in plan.datasets if dataset != "training" or not plan.is_dual(name))
-    if name in plan.quantifier_models:
-        n_images += QUANTIFIER_COST * sum(map(plan.size, plan.quantifier_datasets))
-    minutes = seconds * n_images / 60
-    duration = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
-    print(f"\n{seconds:.2f} s an image, so about {duration} of inference in the study '{plan.config['study']}'.")
-    print("All checks passed." if passed else "Some checks FAILED: don't trust this model's results.")
-    return passed
+    return 0 if try_model(plan, name) else 1
 
 
 def _plan(model: str, configfile: Path | None) -> tuple[Plan, str]:
@@ -80,10 +31,3 @@ def _plan(model: str, configfile: Path | None) -> tuple[Plan, str]:
         )
     config["catalog"]["MODEL"] = {"checkpoint": model}
     return Plan(config), "MODEL"
-
-
-def _read_out(adapter: Any, visit: Visit) -> int | None:
-    assert visit.answer_states is not None
-    state = torch.from_numpy(visit.answer_states.state[visit.answer_states.step == 0])
-    token = int(adapter.logits(adapter.runtime.place(state)).argmax())
-    return parse_count(adapter.prompter.tokenizer.decode([token], skip_special_tokens=True))

@@ -1,28 +1,25 @@
-"""How a workflow script runs: output to its log, progress to the terminal, a user's error as one message."""
+"""How every job runs: output to its log, progress to the terminal, a user's error as one message."""
 
-import argparse
 import errno
-import fcntl
 import gc
 import inspect
-import json
 import logging
 import os
+import pkgutil
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
 
-from countlens.core.errors import InputError
+from countlens.core import recipes, stamps
+from countlens.core.errors import InputError, leave_error
 
 T = TypeVar("T")
 
 _terminal: TextIO | None = None
-_PARSERS: dict[Any, Callable[[str], Any]] = {Path: Path, list[Path]: Path, int: int, str: str}
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
@@ -32,9 +29,39 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
     return tqdm(items, desc=description, total=total, file=stream, delay=3, mininterval=interval)
 
 
+def launch(job: Any, on_demand: Mapping[str, Callable[[], Any]]) -> None:
+    """Call the function that the rule's `call` names. Each parameter gets the value of that name in the rule.
+
+    `inputs` is all the named inputs, and `outputs` all the outputs.
+    """
+    with _logged(job.log[0]):
+        version = job.params.get("version")
+        made = recipes.recipe(job.params.get("settings", {}), map(Path, job.input), cheap=version is None)
+        stamps.of_this_job.update(recipe=made, version=version or 1)
+        given = {"inputs": {name: _paths(files) for name, files in job.input.items()}, "outputs": list(job.output)}
+        for part in (job.wildcards, job.resources, job.params, job.input, job.output):
+            given |= dict(part.items())
+        function = pkgutil.resolve_name(f"countlens.{job.params.call}")
+        converters: dict[Any, Callable[[Any], Any]] = {Path: Path, list[Path]: _paths, int: int}
+        arguments = {
+            name: on_demand[name]() if name in on_demand else converters.get(kind.annotation, _same)(given[name])
+            for name, kind in inspect.signature(function).parameters.items()
+        }
+        function(**arguments)
+        for path in job.output:
+            recipes.record(Path(path), made)
+
+
+def _paths(files: str | Iterable[str]) -> list[Path]:
+    return [Path(files)] if isinstance(files, str) else list(map(Path, files))
+
+
+def _same(value: T) -> T:
+    return value
+
+
 @contextmanager
-def logged(log: str | Path) -> Iterator[None]:
-    """Send all output to `log`. An error that the user can fix ends it as a message, not a traceback."""
+def _logged(log: str) -> Iterator[None]:
     global _terminal
     _terminal = os.fdopen(os.dup(2), "w")
     with Path(log).open("w") as stream:
@@ -49,6 +76,7 @@ def logged(log: str | Path) -> Iterator[None]:
         yield
         gc.freeze()
     except InputError as error:
+        leave_error(error)
         sys.exit(f"Error: {error}")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
@@ -56,34 +84,3 @@ def logged(log: str | Path) -> Iterator[None]:
         message = "Error: the disk is full. Free some space and run again: finished jobs are kept."
         print(message, file=_terminal, flush=True)  # The log is on that disk too.
         sys.exit(message)
-
-
-def launch(main: Callable[..., None]) -> None:
-    """Call `main` with a shell rule's arguments: an option per parameter, JSON where it is no path or scalar."""
-    parser = argparse.ArgumentParser(description=main.__doc__)
-    parser.add_argument("--log", required=True)
-    for name, parameter in inspect.signature(main).parameters.items():
-        parser.add_argument(
-            f"--{name.replace('_', '-')}",
-            type=_PARSERS.get(parameter.annotation, json.loads),
-            nargs="*" if parameter.annotation == list[Path] else None,
-            required=True,
-        )
-    arguments = vars(parser.parse_args())
-    with logged(arguments.pop("log")):
-        main(**arguments)
-
-
-def claim_gpu(n_gpus: int, locks: Path = Path(".snakemake/gpus")) -> int:
-    """Wait for a GPU that no other job of this study holds. The claim ends with the process, however that ends."""
-    locks.mkdir(parents=True, exist_ok=True)
-    while True:
-        for index in range(n_gpus):
-            descriptor = os.open(locks / str(index), os.O_CREAT | os.O_RDWR)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(descriptor)
-            else:
-                return index
-        time.sleep(1)

@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from countlens.core.files import STAMP_KEY, Stamp, atomic, decode_stamp, encode_stamp
+from countlens.core.files import atomic
+from countlens.core.stamps import STAMP_KEY, Stamp, decode_stamp, encode_stamp
 
 
 def write_parquet(path: Path, frame: pd.DataFrame, stamp: Mapping[str, Any]) -> None:

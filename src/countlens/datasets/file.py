@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from countlens.core.files import STAMP_KEY, Stamp, atomic, encode_stamp
+from countlens.core.files import atomic
 from countlens.core.parquet import read_stamp
+from countlens.core.stamps import STAMP_KEY, Stamp, encode_stamp
 
 Row = dict[str, Any]
 

@@ -17,6 +17,7 @@ from countlens.datasets.scenes.sprites import Objects, render
 from countlens.inference.batching import images_of
 from countlens.inference.questions import Questions
 from countlens.inference.visits import Visit, visitor_for
+from countlens.models.protocols import Answers, Model, Opens
 
 _STATEMENT = "There are a few shapes in the image."
 _NEW_TOKENS = 4
@@ -48,8 +49,9 @@ def check_rows() -> list[Row]:
 
 
 @torch.inference_mode()
-def check_model(model: Any, wording: Mapping[str, str]) -> Iterator[Check]:
-    dual, opaque = model.record.kind == "dual-encoder", model.record.library == "molmo"
+def check_model(model: Model, wording: Mapping[str, str]) -> Iterator[Check]:
+    dual = not isinstance(model, Answers)
+    opaque = not dual and not isinstance(model, Opens)
     questions = Questions(["closed"] if dual else ["closed", "open"], wording, [])
     visitor = visitor_for(model, questions, "nothing" if opaque else "layers", _NEW_TOKENS)
     # Relative errors. Lower precisions round differently from batch to batch.
@@ -83,14 +85,14 @@ def check_model(model: Any, wording: Mapping[str, str]) -> Iterator[Check]:
     seen = "V_mean" if dual else "H_last"
     change = _relative_error(other.layers[seen][-1], singles[0].layers[seen][-1])
     yield Check("another image gives other states", change > 1e-3, f"relative change {change:.1e}")
-    if not dual:
+    if isinstance(model, Opens):
         for name, compared in _against_library(model, questions, rows, batched).items():
             yield (close if isinstance(compared[0][0], np.ndarray) else same)(name, compared)
         yield _check_prompt(model, questions.text(rows[0], "closed"), images_of(rows)[0])
 
 
 def _against_library(
-    model: Any, questions: Questions, rows: list[Row], visits: list[Visit]
+    model: Opens, questions: Questions, rows: list[Row], visits: list[Visit]
 ) -> dict[str, list[tuple[Any, Any]]]:
     prompter, images = model.prompter, images_of(rows)
     texts = [[questions.text(row, kind) for row in rows] for kind in questions.kinds]
@@ -115,9 +117,8 @@ def _against_library(
         normed = model.anatomy.final_norm(model.runtime.place(hidden[:-1, answer]))
         by_layer = torch.cat([model.logits(normed).cpu(), logits[answer][None]])
         lens += [(visit.layers["Lens_digits"][:, 0], by_layer[:, prompter.digit_tokens])]
-        tokens = model.model.generate(
-            **asked_openly, max_new_tokens=_NEW_TOKENS, do_sample=False, repetition_penalty=1.0
-        )
+        with model.plain() as plain:
+            tokens = plain.generate(**asked_openly, max_new_tokens=_NEW_TOKENS, do_sample=False, repetition_penalty=1.0)
         reply = prompter.tokenizer.decode(tokens[0, asked_openly["input_ids"].shape[1] :], skip_special_tokens=True)
         ours = visit.answers["open"][1]
         greedy += [(ours[: len(reply)] if reply[-1:].isdigit() else ours, reply)]  # Ours finishes a number.
@@ -135,7 +136,7 @@ def _against_library(
     }
 
 
-def _check_prompt(model: Any, text: str, image: Image.Image) -> Check:
+def _check_prompt(model: Opens, text: str, image: Image.Image) -> Check:
     ids = _inputs(model, image, text)["input_ids"][0].tolist()
     start = model.prompter.tokenizer.bos_token_id
     doubled = any(ids[i : i + 2] == [start, start] for i in range(len(ids)))
@@ -149,11 +150,11 @@ def _check_prompt(model: Any, text: str, image: Image.Image) -> Check:
     return Check("the prompt is the processor's own, with no doubled start token", not doubled, f"{len(ids)} tokens")
 
 
-def _inputs(model: Any, image: Image.Image, text: str) -> dict[str, Any]:
+def _inputs(model: Opens, image: Image.Image, text: str) -> dict[str, Any]:
     return {key: model.runtime.place(value) for key, value in model.prepare([image], [[text]]).inputs[0].items()}
 
 
-def _forward(model: Any, inputs: dict[str, Any], reply: list[int]) -> tuple[Tensor, Tensor]:
+def _forward(model: Opens, inputs: dict[str, Any], reply: list[int]) -> tuple[Tensor, Tensor]:
     """Hidden states [layers, tokens, width] and logits [tokens, vocabulary] of prompt and reply, with no cache."""
     inputs = dict(inputs)
     added = {"input_ids": reply, "attention_mask": [1] * len(reply), "mm_token_type_ids": [0] * len(reply)}
@@ -161,7 +162,8 @@ def _forward(model: Any, inputs: dict[str, Any], reply: list[int]) -> tuple[Tens
         added["token_type_ids"] = [int(not inputs["token_type_ids"].any())] * len(reply)
     for key in added.keys() & inputs.keys():
         inputs[key] = torch.cat([inputs[key], inputs[key].new_tensor([added[key]])], 1)
-    output = model.model(**inputs, output_hidden_states=True)
+    with model.plain() as plain:
+        output = plain(**inputs, output_hidden_states=True)
     hidden = getattr(output, "language_model_outputs", output).hidden_states[1:]
     return torch.cat([layer.float().cpu() for layer in hidden]), output.logits[0].float().cpu()
 

@@ -1,20 +1,13 @@
 """What is asked about an image."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from countlens.core.prompts import fill
 from countlens.datasets.file import Row
-
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
-
-
-def fill(template: str, **values: Any) -> str:
-    """Replace each {name} in one pass, so that braces in a user's label stay text."""
-    return _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), template)
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,23 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from countlens.core.files import Stamp
 from countlens.core.parquet import write_parquet
+from countlens.core.stamps import Stamp
 from countlens.datasets.file import read_rows, read_samples
 from countlens.inference.batching import in_batches, shard_range
 from countlens.inference.questions import Questions
+from countlens.inference.settings import Asking
 from countlens.inference.states import write_states
 from countlens.inference.visits import visitor_for
+from countlens.models.protocols import Model, Opens
 
 log = logging.getLogger(__name__)
 
 
-def run_stamp(model: Any, dataset_stamp: Stamp, settings: Mapping[str, Any], batch_size: int) -> Stamp:
+def run_stamp(model: Model, dataset_stamp: Stamp, settings: Mapping[str, object], batch_size: int) -> Stamp:
     """What made a model's output on a dataset."""
     return {
         **model.record.stamp(),
@@ -32,15 +33,14 @@ def run_stamp(model: Any, dataset_stamp: Stamp, settings: Mapping[str, Any], bat
 
 
 def infer_shard(
-    model: Any,
+    model: Model,
     dataset: Path,
-    settings: Mapping[str, Any],
+    settings: Asking,
     shard: tuple[int, int],
     batch_size: int,
     answers: Path,
     states: Path,
 ) -> None:
-    """`settings` has the `kinds` of prompt, their `wording`, what to `keep`, and `max_new_tokens`."""
     samples, dataset_stamp = read_samples(dataset)
     questions = Questions.of(samples, settings["kinds"], settings["wording"])
     visitor = visitor_for(model, questions, settings["keep"], settings.get("max_new_tokens", 0))
@@ -48,7 +48,7 @@ def infer_shard(
     ids = samples["id"].iloc[positions].tolist()
     index = {sample: i for i, sample in enumerate(ids)}
     stamp = run_stamp(model, dataset_stamp, settings, batch_size) | {"prompt": questions.kinds[0]}
-    if hasattr(model, "prompter"):
+    if isinstance(model, Opens):
         stamp["rendered_prompt"] = model.prompter.render(questions.text(next(read_rows(dataset, [0])), stamp["prompt"]))
     log.info("%s", stamp)
 

@@ -20,7 +20,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from countlens.core.files import STAMP_KEY, Stamp, atomic, decode_stamp, encode_stamp
+from countlens.core.files import atomic
+from countlens.core.stamps import STAMP_KEY, Stamp, decode_stamp, encode_stamp
 
 END = -1
 """In `answer/token`: the number is over, whatever comes next."""

@@ -1,7 +1,7 @@
 """One visit to a batch of images: all their answers, and the states that are to be kept."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import torch
@@ -10,14 +10,13 @@ from torch import Tensor
 from countlens.datasets.file import Row
 from countlens.inference.batching import images_of
 from countlens.inference.questions import Questions
+from countlens.inference.settings import Keep
 from countlens.inference.states import END, AnswerStates, Array
+from countlens.models.protocols import Answers, Model, Opens
 
 if TYPE_CHECKING:
     from countlens.models.local.dual import DualEncoder
-    from countlens.models.local.generative import Context, GenerativeModel
-    from countlens.models.local.prompting import Prompts
-
-Keep = Literal["nothing", "encoder", "answer", "layers"]
+    from countlens.models.local.generative import Context
 
 
 class Visit(NamedTuple):
@@ -30,16 +29,16 @@ class Visit(NamedTuple):
 
 @dataclass(frozen=True)
 class GenerativeVisitor:
-    model: "GenerativeModel"
+    model: Answers[Any, Any]
     questions: Questions
     keep: Keep
     max_new_tokens: int
 
-    def prepare(self, rows: list[Row]) -> "Prompts":
+    def prepare(self, rows: list[Row]) -> object:
         texts = [[self.questions.text(row, kind) for row in rows] for kind in self.questions.kinds]
         return self.model.prepare(images_of(rows), texts)
 
-    def compute(self, rows: list[Row], prompts: "Prompts") -> list[Visit]:
+    def compute(self, rows: list[Row], prompts: object) -> list[Visit]:
         answers: list[dict[str, tuple[str, str]]] = [{} for _ in rows]
         layers: dict[str, Array] = {}
         along: list[AnswerStates | None] = [None] * len(rows)
@@ -51,14 +50,17 @@ class GenerativeVisitor:
             if index == 0 and self.keep == "encoder":
                 layers = _finite({"Enc": context.pooled["Enc"]})
             elif index == 0 and self.keep != "nothing":
-                layers, along[:] = self._states(context, [row["count"] for row in rows])
+                assert isinstance(self.model, Opens)
+                layers, along[:] = self._states(self.model, context, [row["count"] for row in rows])
         return [Visit(answers[i], _sample(layers, i), along[i]) for i in range(len(rows))]
 
     @torch.inference_mode()
-    def _states(self, context: "Context", counts: list[int]) -> tuple[dict[str, Array], list[AnswerStates]]:
-        lead, deep = self.model.prompter.lead, self.keep == "layers"
-        replies = [lead + self.model.prompter.number_tokens(count) for count in counts]
-        states, at_answer = self.model.follow(context, replies, len(lead) - 1 if deep and lead else None)
+    def _states(
+        self, model: Opens, context: "Context", counts: list[int]
+    ) -> tuple[dict[str, Array], list[AnswerStates]]:
+        lead, deep = model.prompter.lead, self.keep == "layers"
+        replies = [lead + model.prompter.number_tokens(count) for count in counts]
+        states, at_answer = model.follow(context, replies, len(lead) - 1 if deep and lead else None)
         states = states.float().cpu()
         along = []
         for row, reply in enumerate(replies):
@@ -73,19 +75,19 @@ class GenerativeVisitor:
         pooled = context.pooled | {"Answer": context.pooled["H_last"] if at_answer is None else at_answer}
         # As in the paper, the last layer is stored after the final norm.
         layers = _finite({name: x if name == "Enc" else torch.cat([x[:-2], x[-1:]]) for name, x in pooled.items()})
-        outputs = pooled["Answer"].to(self.model.runtime.dtype)
-        layers |= self._lens("Lens", self.model.anatomy.final_norm(outputs[:-1]))
-        layers |= self._lens("Out", torch.cat([outputs[:-2], outputs[-1:]]))
+        outputs = pooled["Answer"].to(model.runtime.dtype)
+        layers |= self._lens(model, "Lens", model.anatomy.final_norm(outputs[:-1]))
+        layers |= self._lens(model, "Out", torch.cat([outputs[:-2], outputs[-1:]]))
         return layers, along
 
-    def _lens(self, name: str, states: Tensor) -> dict[str, Array]:
-        logits = self.model.logits(states)  # [layers, batch, vocabulary]
+    def _lens(self, model: Opens, name: str, states: Tensor) -> dict[str, Array]:
+        logits = model.logits(states)  # [layers, batch, vocabulary]
         top = logits.argmax(-1).cpu().numpy()
-        texts = self.model.prompter.tokenizer.batch_decode(top.reshape(-1, 1), skip_special_tokens=True)
+        texts = model.prompter.tokenizer.batch_decode(top.reshape(-1, 1), skip_special_tokens=True)
         return {
             f"{name}_top": top.astype(np.int32),
             f"{name}_text": np.array([text.encode() for text in texts], "S32").reshape(top.shape),
-            f"{name}_digits": logits[..., self.model.prompter.digit_tokens].cpu().numpy(),
+            f"{name}_digits": logits[..., model.prompter.digit_tokens].cpu().numpy(),
         }
 
 
@@ -113,10 +115,16 @@ class DualVisitor:
         return [Visit(answers[i], _sample(layers, i)) for i in range(len(rows))]
 
 
-def visitor_for(model: Any, questions: Questions, keep: Keep, max_new_tokens: int) -> Any:
-    if model.record.kind == "dual-encoder":
-        return DualVisitor(model, questions, keep)
-    return GenerativeVisitor(model, questions, keep, max_new_tokens)
+class Visitor(Protocol):
+    def prepare(self, rows: list[Row]) -> object: ...
+
+    def compute(self, rows: list[Row], prepared: Any, /) -> list[Visit]: ...
+
+
+def visitor_for(model: Model, questions: Questions, keep: Keep, max_new_tokens: int) -> Visitor:
+    if isinstance(model, Answers):
+        return GenerativeVisitor(model, questions, keep, max_new_tokens)
+    return DualVisitor(cast("DualEncoder", model), questions, keep)
 
 
 def _finite(layers: dict[str, Tensor]) -> dict[str, Array]:

@@ -1,12 +1,19 @@
 """A fetched model: its catalog entry and the exact revision that every job loads."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from countlens.core.digests import hash_files, is_litter
 from countlens.core.errors import InputError
-from countlens.core.files import Stamp, write_text
+from countlens.core.files import read_json, write_json
+from countlens.core.stamps import Stamp
+
+LOADING = (
+    "checkpoint", "revision", "kind", "library", "architecture", "processor", "template", "text_first",
+    "trust_remote_code",
+)  # fmt: skip
+"""The keys of a catalog entry that make it the model that it is."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +31,14 @@ class ModelRecord:
     template: str | None = None
     text_first: bool = False
     trust_remote_code: bool = False
+    files: str | None = None  # The hash, where an older `revision` took in hidden files too.
 
     @classmethod
     def read(cls, path: Path) -> "ModelRecord":
-        return cls(**json.loads(path.read_text(encoding="utf-8")))
+        return cls(**read_json(path))
 
     def write(self, path: Path) -> None:
-        write_text(path, json.dumps(asdict(self), indent=2, sort_keys=True) + "\n")
+        write_json(path, asdict(self))
 
     def stamp(self) -> Stamp:
         return {"model": self.name, "checkpoint": self.checkpoint, "revision": self.revision}
@@ -48,3 +56,17 @@ class ModelRecord:
                 f"`hf download {self.checkpoint} --revision {self.revision}` restores it and reruns nothing."
             )
         return folder
+
+    def require_unchanged(self) -> None:
+        known = self.files or self.revision
+        if self.local and all(hash_checkpoint(self.folder(), litter) != known for litter in (False, True)):
+            raise InputError(
+                f"The files in {self.checkpoint} are no longer those that the study of '{self.name}' began with. "
+                "Put those back, or run the study again to redo this model's results."
+            )
+
+
+def hash_checkpoint(folder: Path, litter: bool = False) -> str:
+    return hash_files(
+        sorted(file for file in folder.iterdir() if file.is_file() and (litter or not is_litter(file.name)))
+    )

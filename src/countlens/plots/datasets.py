@@ -10,9 +10,14 @@ from matplotlib.figure import Figure
 
 from countlens.datasets.file import Row, read_rows, read_samples
 from countlens.datasets.images import decode_image
-from countlens.plots.style import panels
+from countlens.plots.style import panels, save_all
 
 _ON_A_SHEET = 24
+
+
+def draw(datasets: list[Path], outputs: list[Path]) -> None:
+    by_name = {path.stem: path for path in datasets}
+    save_all(lambda name: settings(by_name) if name == "settings" else contact_sheet(*datasets), outputs)
 
 
 def contact_sheet(dataset: Path) -> Figure:

@@ -1,6 +1,7 @@
 """One look for every figure."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from countlens.core.files import atomic
+from countlens.datasets.roles import NOT_TESTS, SCENES
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -89,12 +91,13 @@ def notice(text: str) -> Figure:
     return figure
 
 
-def save(figure: Figure, paths: Sequence[Path]) -> None:
-    """Write the figure once for each path, in the format of its suffix."""
-    for path in paths:
-        undated: Mapping[str, None] = {"CreationDate": None} if path.suffix == ".pdf" else {}
-        with atomic(path) as scratch:
-            figure.savefig(scratch, metadata=undated)
+def save_all(draw: Callable[[str], Figure], paths: Iterable[Path]) -> None:
+    """`draw` gets each figure's name, and each path the format of its suffix."""
+    for name, files in groupby(sorted(paths, key=figure_name), figure_name):
+        figure = draw(name)
+        for path in files:
+            with atomic(path) as scratch:
+                figure.savefig(scratch, metadata={"CreationDate": None} if path.suffix == ".pdf" else {})
 
 
 def error_bars(values: Any, low: Any, high: Any) -> NDArray[np.float64]:
@@ -120,10 +123,11 @@ def dot_plot(panel: Axes, rows: Sequence[str], series: Mapping[str, tuple[Any, M
         panel.axhline(boundary - 0.5, color="#E8E8E8", linewidth=0.8, zorder=0)
 
 
-def save_all(draw: Callable[[str], Figure], paths: Iterable[str]) -> None:
-    """`draw` gets each figure's name: its path below figures/, without the suffix."""
-    by_name: dict[str, list[Path]] = {}
-    for path in map(Path, paths):
-        by_name.setdefault(path.relative_to("results/figures").with_suffix("").as_posix(), []).append(path)
-    for name, files in by_name.items():
-        save(draw(name), files)
+def figure_name(path: Path) -> str:
+    return path.relative_to("results/figures").with_suffix("").as_posix()
+
+
+def in_order(table: pd.DataFrame, column: str = "dataset") -> pd.DataFrame:
+    """The test sets, with the paper's first."""
+    table = table[~table[column].isin(NOT_TESTS)]
+    return table.sort_values(column, kind="stable", key=lambda names: names.map(lambda n: [*SCENES, n].index(n)))

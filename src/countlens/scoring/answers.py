@@ -1,14 +1,16 @@
 """From stored raw answers to scored ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from countlens.core.files import Stamp, require_same
 from countlens.core.parquet import read_parquet
+from countlens.core.stamps import Stamp, require_same
 from countlens.datasets.file import read_samples
 from countlens.scoring.parsing import parse_count, parse_option
+
+Datasets = Mapping[str, tuple[pd.DataFrame, Stamp]]
 
 FACTORS = ["label", "group", "split", "shape", "color", "distractor_type", "distractor_count", "eccentricity"]
 
@@ -33,24 +35,27 @@ def score(answers: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def load_datasets(paths: Iterable[str | Path]) -> dict[str, tuple[pd.DataFrame, Stamp]]:
-    return {Path(path).stem: read_samples(Path(path)) for path in paths}
+def load_datasets(paths: Iterable[Path]) -> Datasets:
+    return {path.stem: read_samples(path) for path in paths}
 
 
-def load_scored(paths: Iterable[str | Path], datasets: dict[str, tuple[pd.DataFrame, Stamp]]) -> pd.DataFrame:
+def read_answers(paths: Iterable[Path], datasets: Datasets) -> Iterator[tuple[Path, pd.DataFrame, Stamp]]:
+    first: dict[str, dict[Path, Stamp]] = {}
+    for path in paths:
+        answers, stamp = read_parquet(path)
+        require_same({path: stamp, Path("results/datasets", path.name): datasets[path.stem][1]}, "content")
+        require_same(first.setdefault(path.parent.name, {path: stamp}) | {path: stamp}, "revision")
+        yield path, answers, stamp
+
+
+def load_scored(paths: Iterable[Path], datasets: Datasets) -> pd.DataFrame:
     """All the answer files as one table, with each sample's factors."""
     frames = []
-    by_model: dict[str, dict[Path, Stamp]] = {}
-    for path in map(Path, paths):
-        answers, stamp = read_parquet(path)
+    for path, answers, _ in read_answers(paths, datasets):
         samples, dataset_stamp = datasets[path.stem]
-        require_same({path: stamp, Path(f"results/datasets/{path.name}"): dataset_stamp}, "content")
-        by_model.setdefault(path.parent.name, {})[path] = stamp
         factors = samples.reindex(columns=["id", *FACTORS]).astype({"group": str})
         frame = score(answers).merge(factors, on="id", validate="many_to_one")
         if split := dataset_stamp.get("scored_split"):
             frame = frame[frame["split"] == split]
         frames.append(frame.assign(model=path.parent.name, dataset=path.stem))
-    for stamps in by_model.values():
-        require_same(stamps, "revision")
     return pd.concat(frames, ignore_index=True)

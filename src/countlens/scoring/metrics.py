@@ -59,3 +59,12 @@ def confusion_table(scored: pd.DataFrame) -> pd.DataFrame:
     """`predicted` is empty for unparsed answers."""
     counted = scored.dropna(subset="truth").astype({"truth": "Int64", "predicted": "Int64"})
     return counted.groupby([*RUN, "truth", "predicted"], dropna=False).size().reset_index(name="n")
+
+
+def with_average(table: pd.DataFrame) -> pd.DataFrame:
+    if len(table) < 2:
+        return table
+    return pd.concat(
+        [table, pd.DataFrame([{**table.iloc[0], **table.mean(numeric_only=True), "model": "Average"}])],
+        ignore_index=True,
+    )

@@ -1,7 +1,6 @@
 """The config: a user's keys over the defaults, checked before any job starts."""
 
 import copy
-import difflib
 import re
 from collections.abc import Mapping
 from functools import reduce
@@ -13,10 +12,10 @@ from typing import Any
 import jsonschema
 import yaml
 
-from countlens.core.errors import InputError
+from countlens.analyses import ANALYSES
+from countlens.analyses.plan import Config
+from countlens.core.errors import InputError, suggestion
 from countlens.study.checks import check_config
-
-Config = dict[str, Any]
 
 _SCALAR = re.compile(r"\d+(\.\d+)?(e[-+]?\d+)?|true|false")
 _LOWER_CASE = ("objects", "shapes", "colors", "types")
@@ -42,10 +41,10 @@ def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> 
     """`source` names the user's file in messages."""
     root = workflow_root()
     defaults = read_yaml(root / "config/config.yaml")
-    defaults = _merge({"photos": {}, **read_yaml(root / "config/catalog.yaml")}, defaults)
-    config: Config = _tidy(_merge(defaults, user))
+    defaults = merge({"photos": {}, **read_yaml(root / "config/catalog.yaml")}, defaults)
+    config: Config = _tidy(merge(defaults, user))
     try:
-        _check_schema(config, read_yaml(root / "workflow/schemas/config.schema.yaml"))
+        _check_schema(config, schema())
         for name in sorted(config["stimuli"], key=lambda name: name != "baseline"):
             _resolve_objects(name, config["stimuli"], (user.get("stimuli") or {}).get(name) or {})
         _inherit(config["stimuli"])
@@ -55,11 +54,17 @@ def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> 
     return config
 
 
-def _merge(base: Config, over: Mapping[str, Any]) -> Config:
+def schema() -> Config:
+    """Each analysis adds its own keys, and may use the anchors of the main file."""
+    parts = [workflow_root() / "workflow/schemas/config.schema.yaml", *(a.folder() / "schema.yaml" for a in ANALYSES)]
+    return dict(yaml.safe_load(b"".join(part.read_bytes() for part in parts if part.is_file())))
+
+
+def merge(base: Config, over: Mapping[str, Any]) -> Config:
     merged = copy.deepcopy(base)
     for key, value in over.items():
         if isinstance(merged.get(key), dict) and (value is None or isinstance(value, Mapping)):
-            merged[key] = _merge(merged[key], value or {})
+            merged[key] = merge(merged[key], value or {})
         else:
             merged[key] = copy.deepcopy(value)
     return merged
@@ -92,9 +97,7 @@ def _check_schema(config: Config, schema: Config) -> None:
     if error.validator == "additionalProperties":
         known = list(rule["properties"])
         unknown = next(key for key in error.instance if key not in known)
-        close = difflib.get_close_matches(unknown.lower(), known, 1)
-        fix = f"Did you mean '{close[0]}'?" if close else f"Use one of: {', '.join(known)}."
-        raise InputError(f"unknown key '{f'{place}.' if place else ''}{unknown}'. {fix}")
+        raise InputError(f"unknown key '{f'{place}.' if place else ''}{unknown}'. {suggestion(unknown, known)}")
     raise InputError(f"{place}: {error.message}. {rule.get('description', '')}".strip())
 
 

@@ -1,59 +1,82 @@
 """The start of a run: its config, its claim on results/, and its jobs' shell."""
 
-import json
 import os
 import shlex
+import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from countlens.analyses.analysis import figure_files
 from countlens.analyses.plan import Plan
-from countlens.core.errors import InputError
-from countlens.core.files import write_text
-from countlens.study.config import Config, load_config
+from countlens.core import recipes
+from countlens.core.errors import ERRORS, InputError
+from countlens.core.files import read_json, write_json
+from countlens.models.record import ModelRecord, hash_checkpoint
+from countlens.study.config import load_config, merge
+from countlens.study.freshness import SHARD_COUNTS, Freshness
+from countlens.study.outline import CAPTIONS, Outline
 
 RECORD = Path("results/study.json")
+_RELEASED = recipes.RECORDS / "first-config.json"
 
 
-def open_study(user: Mapping[str, Any], files: Sequence[str | Path]) -> Plan:
-    """Check the config, and that results/ is this study's. Anything amiss ends the process with one message."""
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Anything amiss ends the process with one message."""
     try:
-        config = load_config(user, ", ".join(map(str, files)) or "config/config.yaml")
-        _protect_results(config)
+        yield
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr, flush=True)
         os._exit(2)  # Snakemake would bury an exception, SystemExit too, under its own report.
-    return Plan(config)
 
 
-def prepare_jobs(root: Path) -> str:
-    """A shell prefix with which jobs run this copy of the code, in the driver's Python unless conda adds another."""
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    source, scripts = (shlex.quote(str(root / folder)) for folder in ("src", "workflow/scripts"))
-    return f"set -euo pipefail; export PYTHONPATH={source} SCRIPTS={scripts}; "
-
-
-def record_study(config: Config) -> None:
-    write_text(RECORD, json.dumps(config, indent=2, sort_keys=True) + "\n")
-
-
-def _protect_results(config: Config) -> None:
-    if not RECORD.is_file():
-        return
-    recorded = json.loads(RECORD.read_text(encoding="utf-8"))
-    if recorded["study"] != config["study"]:
+@refusing()
+def open_study(user: Mapping[str, Any], files: Sequence[str | Path], driver: bool) -> Freshness:
+    config = load_config(user, ", ".join(map(str, files)) or "config/config.yaml")
+    if (other := read_json(RECORD).get("study", config["study"])) != config["study"]:
         raise InputError(
-            f"{RECORD.parent.resolve()} holds the study '{recorded['study']}', and this config is for "
+            f"{RECORD.parent.resolve()} holds the study '{other}', and this config is for "
             f"'{config['study']}'. Give it a folder of its own: add `-d runs/{config['study']}` to the command."
         )
-    # Snakemake notices changed settings only through its own records of each job.
-    if (
-        recorded != config
-        and any(Path("results/answers").glob("*/*"))
-        and not any(Path(".snakemake/metadata").glob("*"))
-    ):
-        raise InputError(
-            f"The config differs from {RECORD}, and the .snakemake folder that tells which results that affects is "
-            f"missing. Copy it here too, run with `--configfile {RECORD}`, or start afresh with `-d FOLDER`."
-        )
+    return Freshness(Plan(config), Plan(merge(config, read_json(_RELEASED) or read_json(RECORD))), driver)
+
+
+def job_shell(root: Path) -> str:
+    """A shell prefix with which jobs run this copy of the code."""
+    source, driver = shlex.quote(str(root / "src")), shlex.quote(sys.prefix)
+    return f"set -euo pipefail; export PYTHONPATH={source} COUNTLENS_DRIVER={driver}; "
+
+
+def begin(freshness: Freshness, outline: Outline) -> None:
+    """Write down what planning found. A dry run never gets here."""
+    if not _RELEASED.exists():
+        write_json(_RELEASED, freshness.released.config)
+    _remove_other_summaries(outline)
+    write_json(RECORD, freshness.plan.config)
+    write_json(SHARD_COUNTS, freshness.shard_counts)
+    for path, made in freshness.adopted.items():
+        recipes.record(path, made, adopted=True)
+    shutil.rmtree(ERRORS, ignore_errors=True)
+    _follow_checkpoints(outline)
+
+
+def _follow_checkpoints(outline: Outline) -> None:
+    """A folder that has moved is still the same model."""
+    for model in outline.models:
+        path, place = Path(f"results/models/{model}.json"), outline.plan.entry(model)["checkpoint"]
+        if path.is_file() and (folder := Path(place).expanduser()).is_dir():
+            record, files = ModelRecord.read(path), hash_checkpoint(folder)
+            if files == record.files or record.revision in (files, hash_checkpoint(folder, litter=True)):
+                replace(record, checkpoint=place, files=files).write(path)
+
+
+def _remove_other_summaries(outline: Outline) -> None:
+    """Tables and figures that the config no longer has would look current."""
+    known = Outline(Plan(merge(outline.plan.config, read_json(RECORD)))).summaries()
+    known += [path for analysis in outline.analyses for path in analysis.table_files()] + figure_files(CAPTIONS)
+    for path in set(known) - set(outline.summaries()):
+        Path(path).unlink(missing_ok=True)

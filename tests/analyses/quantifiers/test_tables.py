@@ -6,10 +6,10 @@ from scipy import special, stats
 from countlens.analyses.quantifiers.alignment import choice_rows
 from countlens.analyses.quantifiers.ceiling import ceiling_rows
 from countlens.analyses.quantifiers.dependence import dependence_rows
+from countlens.analyses.quantifiers.plan import Quantifiers
 from countlens.analyses.quantifiers.scores import read_responses
 from countlens.analyses.quantifiers.tables import quantifier_tables
 from countlens.core.errors import InputError
-from countlens.study.outputs import QUANTIFIER_TABLES
 from tests.analyses.quantifiers.simulated import ORDER, scaled, scenes, simulate, vaquum_samples
 
 SCENES = "quantifier-scenes"
@@ -142,7 +142,7 @@ def test_a_tiny_study_with_unreadable_answers_has_the_same_tables(n):
     samples = scenes(n)
     tables = on_scenes(simulate(samples, np.zeros(n), noise=1).assign(raw="Yes"), samples)
     empty = quantifier_tables({}, {}, None, {})
-    assert tuple(tables) == tuple(empty) == tuple(QUANTIFIER_TABLES)
+    assert tuple(tables) == tuple(empty) == tuple(Quantifiers.tables)
     assert all(empty[name].empty and list(empty[name]) == list(tables[name]) for name in tables)
     assert tables["quantifier_alignment"].empty
     assert tables["quantifier_dependence"]["slope"].isna().all()

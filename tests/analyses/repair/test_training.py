@@ -1,13 +1,13 @@
-"""Heads trained on constructed states, in which the count is plain to see and the original head ignores it."""
+"""What every repair method must do, on constructed states: the count is plain to see, and the head ignores it."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
-from countlens.analyses.repair.examples import Examples
+from countlens.analyses.repair.examples import Anchors, Examples, Lesson
 from countlens.analyses.repair.heads import OriginalHead, TrainedHead, head_hash, write_tensors
-from countlens.analyses.repair.methods.rows import Anchors, train_rows
+from countlens.analyses.repair.methods import METHODS, rows
 from countlens.analyses.repair.readout import read_out
 from countlens.analyses.repair.training import train_head
 from countlens.core.errors import InputError
@@ -58,17 +58,18 @@ def study(folder, counts):
 
 
 def trained(files, method, seed=0):
-    head = train_head(*files, None, method, seed, SETTINGS, torch.device("cpu"))
-    head.write(path := files[0].with_name(f"{method}-{seed}"))
+    train_head(*files, [], method, seed, SETTINGS, "cpu", path := files[0].with_name(f"{method}-{seed}"))
     return TrainedHead.read(path), path
 
 
-@pytest.mark.parametrize("method", ["rows", "full"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_trained_head_reads_the_count_and_is_compared_like_for_like(tmp_path, method):
     files = study(tmp_path, [1, 2, 3, 4, 5, 6] * 25)
     head, path = trained(files, method)
     assert (head.stamp["learning_rate"], head.stamp["validation_accuracy"]) == (0.03, 100)
-    assert head.tokens.tolist() == (list(range(1, 7)) if method == "rows" else list(range(VOCABULARY)))
+    assert (
+        head.tokens.tolist() == list(range(1, 7)) if method == "rows" else set(range(1, 7)) <= set(head.tokens.tolist())
+    )
 
     answers, stamp = read_out(files[0], [path], files[1:], files[1:], [])
     examples, samples, _ = Examples.read(*files[1:])
@@ -83,7 +84,7 @@ def test_a_trained_head_reads_the_count_and_is_compared_like_for_like(tmp_path, 
     assert raw["restricted"] == [str(1 + int(index)) for index in logits[:, 1:7].argmax(1)]
 
 
-@pytest.mark.parametrize("method", ["rows", "full"])
+@pytest.mark.parametrize("method", METHODS)
 def test_counts_of_zero_and_of_several_tokens_are_learnt_to_their_end(tmp_path, method):
     files = study(tmp_path, [0, 1, 2, 10, 12, 21] * 25)
     head, path = trained(files, method)
@@ -124,16 +125,17 @@ def test_anchors_hold_the_head_still_on_other_states(tmp_path):
     seen, unseen = (torch.randn(400, 12, generator=generator) @ torch.randn(12, WIDTH, generator=generator)).split(200)
 
     def drift(anchors, weight):
-        fit = train_rows(head, train, validation, anchors, SETTINGS | {"anchor_weight": weight}, 0)
+        fit = rows.fit(Lesson(head, train, validation, anchors), SETTINGS | {"anchor_weight": weight}, 0)
         assert fit.validation_accuracy == 100
         return (unseen @ (fit.rows - head.weight[fit.tokens]).T).std()
 
     assert drift(Anchors(seen, (seen @ head.weight.T).logsumexp(1)), 0.03) < drift(None, 0) / 10
 
 
-def test_seeds_differ_and_repeat(tmp_path):
+@pytest.mark.parametrize("method", METHODS)
+def test_seeds_differ_and_repeat(tmp_path, method):
     files = study(tmp_path, [1, 2, 3] * 40)
-    first, again, other = (trained(files, "rows", seed)[0].rows.clone() for seed in (0, 0, 1))
+    first, again, other = (trained(files, method, seed)[0].rows.clone() for seed in (0, 0, 1))
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
 

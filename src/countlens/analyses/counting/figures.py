@@ -9,10 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from countlens.datasets.roles import NOT_TESTS
-from countlens.plots.style import GREY, Tables, dodge, dot_plot, error_bars, legend_below, model_series, notice, panels
+from countlens.plots.style import (
+    GREY,
+    Tables,
+    dodge,
+    dot_plot,
+    error_bars,
+    in_order,
+    legend_below,
+    model_series,
+    notice,
+    panels,
+)
 
-_ORDER = ["baseline", "distractors", "clustered", "scattered", "varied-size"]
 _MOST_CELLS = 21
 
 
@@ -21,12 +30,6 @@ def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
         return confusion(tables["confusion"], name.removeprefix("confusion/"))
     figures = {f.__name__: f for f in (accuracy, accuracy_by_count, f1_by_count, f1_open_closed, comparisons)}
     return figures[name](tables, models)
-
-
-def in_order(table: pd.DataFrame, column: str = "dataset") -> pd.DataFrame:
-    """The test sets, with the paper's first."""
-    table = table[~table[column].isin(NOT_TESTS)]
-    return table.sort_values(column, kind="stable", key=lambda names: names.map(lambda n: [*_ORDER, n].index(n)))
 
 
 def accuracy(tables: Tables, models: Sequence[str]) -> Figure:

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from countlens.analyses.analysis import Inputs
 from countlens.analyses.counting.comparisons import closed, comparisons_table, same_scenes
 from countlens.scoring import metrics
-from countlens.scoring.metrics import Row
+from countlens.scoring.answers import load_datasets, load_scored
+from countlens.scoring.metrics import Row, with_average
 from countlens.scoring.published import beside_published
 
 
-def counting_tables(
-    scored: pd.DataFrame, samples: Mapping[str, pd.DataFrame], published: Mapping[str, str]
-) -> dict[str, pd.DataFrame]:
+def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+    datasets = load_datasets(inputs["datasets"])
+    scored = load_scored(inputs["answers"], datasets)
     paper = paper_tables(scored)
     return paper | {
         "accuracy": metrics.accuracy_table(scored),
@@ -20,7 +22,7 @@ def counting_tables(
         "accuracy_by_label": metrics.accuracy_table(scored, "label"),
         "confusion": metrics.confusion_table(scored),
         "comparisons": comparisons_table(scored),
-        "dataset_sizes": _sizes(samples),
+        "dataset_sizes": _sizes({name: frame for name, (frame, _) in datasets.items()}),
         "published_counting": beside_published(paper, published),
     }
 
@@ -65,15 +67,6 @@ def _distractors(scored: pd.DataFrame) -> pd.DataFrame:
 
     rows = [{"model": model, **row} for model, answers in scored.groupby("model") if (row := dict(cells(answers)))]
     return with_average(pd.DataFrame(rows, columns=None if rows else ["model"]))
-
-
-def with_average(table: pd.DataFrame) -> pd.DataFrame:
-    if len(table) < 2:
-        return table
-    return pd.concat(
-        [table, pd.DataFrame([{**table.iloc[0], **table.mean(numeric_only=True), "model": "Average"}])],
-        ignore_index=True,
-    )
 
 
 def _sizes(samples: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

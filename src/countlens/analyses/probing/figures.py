@@ -1,6 +1,6 @@
 """The layer-wise figure: the paper's Figures 4 and S1-S5, with a panel for each split."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from countlens.plots.style import GREY, error_bars, legend_below, notice, panels
+from countlens.plots.style import GREY, Tables, error_bars, legend_below, notice, panels
 
 _SPLITS = {
     "paper": "The paper's folds",
@@ -37,10 +37,17 @@ _POINTS = {
 }
 
 
+def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
+    _, model, dataset = name.split("/")
+    table, summary = (tables[key].set_index(["model", "dataset"]) for key in ("probes", "probe_summary"))
+    about = {"model": model, "dataset": dataset, **summary.loc[model, dataset]}
+    return layers(table[table.index.isin([(model, dataset)])].reset_index(), about)
+
+
 def layers(table: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
     title = f"{summary['model']} on {summary['dataset']}"
     if table.empty:
-        return notice(f"{title} was not probed: {'; '.join(summary['notes'])}.")
+        return notice(f"{title} was not probed: {summary['notes']}.")
     # The single-number controls are always standardised, and stand in every panel of their split.
     scalar = table["representation"].isin(["area", "size"])
     cases = [(scaling, split) for scaling in ("none", "standard") for split in _SPLITS]
@@ -63,7 +70,7 @@ def layers(table: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
         )
         if split != "shuffled":
             panel.axhline(
-                summary["answers"]["accuracy"],
+                summary["answers"],
                 color="black",
                 linewidth=0.9,
                 linestyle="-.",

@@ -1,18 +1,18 @@
 """Probing a model's stored states, and the controls that need no model."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
+from countlens.analyses.probing.plan import Settings
 from countlens.analyses.probing.probe import Probing
 from countlens.core.errors import NotApplicableError
-from countlens.core.files import Stamp, require_same
 from countlens.core.jobs import progress
 from countlens.core.parquet import write_parquet
+from countlens.core.stamps import Stamp, require_same
 from countlens.datasets.file import read_rows, read_samples
 from countlens.datasets.images import decode_image
 from countlens.inference.states import Array, read_states
@@ -22,7 +22,7 @@ _COARSE = (16, 16)
 Case = tuple[str, int, str, Callable[[], Array]]  # Representation, layer, scaling, and its features
 
 
-def probe_layers(states: Path, dataset: Path, settings: Mapping[str, Any], part: tuple[int, int], output: Path) -> None:
+def probe_layers(states: Path, dataset: Path, settings: Settings, part: tuple[int, int], output: Path) -> None:
     """Probe every `part[1]`-th of the stored layers, holding one in memory at a time."""
     samples, dataset_stamp = read_samples(dataset)
     with read_states(states) as stored:
@@ -36,7 +36,7 @@ def probe_layers(states: Path, dataset: Path, settings: Mapping[str, Any], part:
         _run(samples, progress(cases, f"probing {stamp['model']} on {dataset.stem}"), settings, stamp, output)
 
 
-def probe_controls(dataset: Path, settings: Mapping[str, Any], output: Path) -> None:
+def probe_controls(dataset: Path, settings: Settings, output: Path) -> None:
     """How much of the count lies on the image's surface: in coarse pixels, lit area, or the objects' size."""
     samples, dataset_stamp = read_samples(dataset)
 
@@ -51,7 +51,7 @@ def probe_controls(dataset: Path, settings: Mapping[str, Any], output: Path) -> 
     _run(samples, cases, settings, {"content": dataset_stamp["content"]}, output)
 
 
-def _run(samples: pd.DataFrame, cases: Iterable[Case], settings: Mapping[str, Any], stamp: Stamp, output: Path) -> None:
+def _run(samples: pd.DataFrame, cases: Iterable[Case], settings: Settings, stamp: Stamp, output: Path) -> None:
     stamp = stamp | {"settings": settings, "seed": settings["seed"]}
     try:
         probing = Probing.plan(samples, settings)

@@ -1,7 +1,7 @@
 """The paper's linear support vector machine, cross-validated from one Gram matrix."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from countlens.analyses.probing.folds import Fold, layout_folds, object_folds, paper_folds
+from countlens.analyses.probing.plan import Settings
 from countlens.core.errors import NotApplicableError
 
 MIN_SAMPLES = 30
@@ -41,7 +42,7 @@ class Probing:
     notes: list[str]
 
     @classmethod
-    def plan(cls, samples: pd.DataFrame, settings: Mapping[str, Any]) -> "Probing":
+    def plan(cls, samples: pd.DataFrame, settings: Settings) -> "Probing":
         rng = np.random.default_rng(settings["seed"])
         sizes = samples["group"].value_counts().sort_index()
         sizes = sizes.iloc[rng.permutation(len(sizes))]

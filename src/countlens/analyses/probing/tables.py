@@ -7,33 +7,58 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countlens.core.files import require_same
+from countlens.analyses.analysis import Inputs
+from countlens.core.errors import InputError
+from countlens.core.files import read_json, write_json, write_text
 from countlens.core.parquet import read_parquet
+from countlens.core.stamps import require_same
 from countlens.datasets.file import read_samples
 from countlens.inference.states import LENSES, States, read_states
 from countlens.scoring import intervals
 from countlens.scoring.answers import parse_counts, score
 from countlens.scoring.metrics import Row
 from countlens.scoring.published import beside_published
+from countlens.scoring.writing import read_csv, to_csv
 
-COLUMNS = [
-    "representation",
-    "layer",
-    "split",
-    "scaling",
-    "accuracy",
-    "std",
-    "ci_low",
-    "ci_high",
-    "n",
-    "n_train",
-    "converged",
-]
+COLUMNS = "representation layer split scaling accuracy std ci_low ci_high n n_train converged".split()  # noqa: SIM905
+_SUMMARY = (
+    "model dataset answers representation layer split groups accuracy ci_low ci_high said lead lead_low lead_high notes"
+)
+
+
+def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+    tables = {(path.parent.name, path.stem): read_csv(path) for path in inputs["csv"]}
+    rows = []
+    for summary in map(read_json, inputs["json"]):
+        best, lead = summary["best"] or {}, (summary["best"] or {}).get("lead", {})
+        row = {
+            "answers": summary["answers"]["accuracy"],
+            "said": best.get("answers"),
+            "notes": "; ".join(summary["notes"]),
+        }
+        rows.append(
+            summary
+            | best
+            | row
+            | {"lead": lead.get("value"), "lead_low": lead.get("ci_low"), "lead_high": lead.get("ci_high")}
+        )
+    on_baseline = {model: table for (model, dataset), table in tables.items() if dataset == "baseline"}
+    return {
+        "probes": pd.concat(tables, names=["model", "dataset"]).reset_index(["model", "dataset"]),
+        "probe_summary": pd.DataFrame(rows, columns=_SUMMARY.split()).astype({"layer": "Int64", "groups": "Int64"}),
+        "published_probes": published_probes(on_baseline, published),
+    }
 
 
 def score_probes(
-    parts: Sequence[Path], random: Sequence[Path], controls: Path, states: Path, answers: Path, dataset: Path
-) -> tuple[pd.DataFrame, dict[str, Any]]:
+    parts: list[Path],
+    random: list[Path],
+    controls: Path,
+    states: Path,
+    answers: Path,
+    dataset: Path,
+    outputs: list[Path],
+) -> None:
     samples, dataset_stamp = read_samples(dataset)
     files = {path: read_parquet(path) for path in (*parts, *random, controls, answers)}
     require_same({dataset: dataset_stamp} | {path: stamp for path, (_, stamp) in files.items()}, "content")
@@ -46,6 +71,9 @@ def score_probes(
     answered = scored["correct"].loc[samples["id"]].to_numpy()
     with read_states(states) as stored:
         others += list(_lenses(stored, samples)) if probes else []
+        cases = [(row["representation"], row["layer"], row["split"], row["scaling"]) for row in probes]
+        if probes and (len(set(cases)) < len(cases) or {case[:2] for case in cases} != set(stored.representations())):
+            raise InputError(f"The files in {parts[0].parent} don't cover each layer once. Delete them and run again.")
     groups = samples["group"].to_numpy()
     table = pd.DataFrame([row | _estimate(row["correct"], groups) for row in probes + others], columns=COLUMNS)
     table = table.astype({"n_train": "Int64"}).sort_values(["representation", "split", "scaling", "layer"])
@@ -60,7 +88,8 @@ def score_probes(
             f"{stuck} probes stopped at the solver's step limit (`converged` is False)",
         ]
     summary["answers"] = _estimate(answered.astype(np.int8), groups)
-    return table, summary | {"best": best_decodable(probes, answered, groups)}
+    write_text(outputs[0], to_csv(table))
+    write_json(outputs[1], summary | {"best": best_decodable(probes, answered, groups)})
 
 
 def best_decodable(probes: Sequence[Row], answered: Any, groups: Any) -> Row | None:

@@ -12,12 +12,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from countlens.analyses.quantifiers.plan import Settings
 from countlens.analyses.quantifiers.vocabulary import BASE, QUANTIFIERS, STATEMENTS
 from countlens.core.parquet import write_parquet
+from countlens.core.prompts import fill
 from countlens.datasets.file import Row, read_rows, read_samples
 from countlens.inference.batching import images_of, in_batches, shard_range
-from countlens.inference.questions import fill
 from countlens.inference.shard import run_stamp
+from countlens.models.protocols import Scores
 
 COLUMNS = [
     "id",
@@ -36,7 +38,7 @@ COLUMNS = [
 
 @dataclass(frozen=True)
 class Asker:
-    model: Any
+    model: Scores[Any, Any]
     prompts: Mapping[str, str]
     rotations: int
     max_new_tokens: int
@@ -91,7 +93,7 @@ class Asker:
 
 
 def ask_shard(
-    model: Any, dataset: Path, settings: Mapping[str, Any], shard: tuple[int, int], batch_size: int, output: Path
+    model: Scores[Any, Any], dataset: Path, settings: Settings, shard: tuple[int, int], batch_size: int, output: Path
 ) -> None:
     """Each shard also takes its share of the labels for the blank-image control."""
     samples, dataset_stamp = read_samples(dataset)

@@ -2,6 +2,7 @@
 
 import warnings
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,16 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from countlens.analyses.quantifiers.vocabulary import BASE, QUANTIFIERS
 from countlens.core.errors import InputError
+from countlens.core.parquet import read_parquet
+from countlens.scoring.writing import write_tables
 
 _PREDICTORS = ["count", "segmentation", "size_norm"]
 _RANDOM = ["participant", "object"]
 _ADVICE = "Check the file that `quantifiers.ratings` names, or remove that key to use the authors' ratings."
+
+
+def write_fit(ratings: Path, outputs: list[Path]) -> None:
+    write_tables({"quantifier_humans": fit_humans(read_parquet(ratings)[0])}, outputs)
 
 
 def fit_humans(ratings: pd.DataFrame) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,20 @@ from countlens.core.errors import InputError
 from countlens.core.jobs import progress
 from countlens.datasets.file import read_rows, read_samples, write_dataset
 from countlens.datasets.images import decode_image
+from countlens.models.local.segmentation import Segmenter
+from countlens.models.record import ModelRecord
 
 Segment = Callable[[Sequence[Image], Sequence[str]], Sequence[float]]
 
 _BATCH = 4
 
 logger = logging.getLogger(__name__)
+
+
+def sample_photos(dataset: Path, segmenter: Path, settings: dict[str, Any], device: str, output: Path) -> None:
+    segment = Segmenter(ModelRecord.read(segmenter).folder(), device, settings["threshold"])
+    norms = Path(settings["size_norms"]).expanduser() if settings["size_norms"] else None
+    build_new_images(dataset, output, segment, norms, settings["bins"], settings["per_bin"], settings["seed"])
 
 
 def count_bins(counts: pd.Series, bins: int) -> pd.Series:

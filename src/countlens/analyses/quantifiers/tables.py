@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
+from countlens.analyses.analysis import Inputs
 from countlens.analyses.quantifiers.alignment import agreement_rows, alignment_rows, choice_rows
 from countlens.analyses.quantifiers.ceiling import ceiling_rows
 from countlens.analyses.quantifiers.dependence import dependence_rows
 from countlens.analyses.quantifiers.drivers import counting_row, curve_rows, rival_rows
 from countlens.analyses.quantifiers.scores import Responses, answer_rows, read_responses
 from countlens.analyses.quantifiers.vocabulary import VAQUUM
+from countlens.core.parquet import read_parquet
+from countlens.scoring.answers import load_datasets, read_answers
 from countlens.scoring.metrics import Row
 
 PEOPLE = "people"
@@ -37,6 +40,13 @@ _COLUMNS = {
 }
 
 _Parts = Iterator[tuple[str, Iterable[Row]]]
+
+
+def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+    datasets = load_datasets(inputs["datasets"])
+    answers = {(path.parent.name, path.stem): frame for path, frame, _ in read_answers(inputs["answers"], datasets)}
+    ratings = read_parquet(inputs["ratings"][0])[0] if inputs["ratings"] else None
+    return quantifier_tables(answers, {name: frame for name, (frame, _) in datasets.items()}, ratings, published)
 
 
 def quantifier_tables(

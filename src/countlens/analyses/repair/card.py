@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from countlens.core.files import Stamp
+from countlens.core.stamps import Stamp
 from countlens.models.record import ModelRecord
 from countlens.plots.templates import render_template
 
@@ -18,7 +18,7 @@ def model_card(head: Stamp, record: ModelRecord, tables: Mapping[str, pd.DataFra
 
     side_effects = rows("side_effects")
     return render_template(
-        "card.md.j2",
+        "analyses/repair/card.md.j2",
         head=head,
         record=record,
         base=re.sub(

@@ -10,7 +10,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from countlens.core.files import Stamp, require_same
+from countlens.analyses.repair.heads import OriginalHead
+from countlens.core.stamps import Stamp, require_same
 from countlens.datasets.file import read_samples
 from countlens.inference.states import END, read_states
 
@@ -68,3 +69,20 @@ class Examples:
 
     def _where(self, keep: Tensor) -> "Examples":
         return Examples(self.state[keep], self.sample[keep], self.step[keep], self.token[keep])
+
+
+class Anchors(NamedTuple):
+    """From prompts that aren't about counting."""
+
+    states: Tensor  # [n, width]
+    log_norm: Tensor  # [n], log-sum-exp of all logits
+
+
+class Lesson(NamedTuple):
+    """All that a method is given."""
+
+    head: OriginalHead
+    train: Examples
+    validation: Examples
+    anchors: Anchors | None = None
+    device: torch.device = torch.device("cpu")

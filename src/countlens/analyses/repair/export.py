@@ -7,8 +7,8 @@ from pathlib import Path
 from countlens.analyses.repair.card import model_card
 from countlens.analyses.repair.heads import TrainedHead, head_hash
 from countlens.core.errors import InputError
+from countlens.core.recipes import identity, recorded
 from countlens.models.local.export import load_base, save_with_rows
-from countlens.models.local.fetch import hash_files
 from countlens.models.record import ModelRecord
 from countlens.scoring.writing import read_tables
 
@@ -25,7 +25,13 @@ def export(
     if output.exists() and (output.is_file() or any(output.iterdir())):
         raise InputError(f"{output} already exists. Name a new folder with --output.")
     tables = [results / f"tables/{name}.csv" for name in ("repair", "side_effects")]
-    if not all(table.is_file() and table.stat().st_mtime >= path.stat().st_mtime for table in tables):
+    with chdir(directory):  # Tables of the first release have no recipe.
+        own, made = (
+            path.relative_to(results.parent),
+            tables[0].is_file() and recorded(Path("results/tables/repair.csv")),
+        )
+        tested = made is None or (made and made.get(str(own), "").startswith(identity(own)))
+    if not (tested and tables[1].is_file()):
         raise InputError(f"{path} has not been tested since it was trained. Run the study's `repair` target first.")
 
     record = ModelRecord.read(results / f"models/{head.stamp['model']}.json")
@@ -41,8 +47,8 @@ def export(
 
 def export_head(head: TrainedHead, record: ModelRecord, folder: Path) -> None:
     base = load_base(record, head.stamp["dtype"])
-    revision = hash_files(record.folder()) if record.local else record.revision
-    head.require_base(revision, head_hash(base.get_output_embeddings().weight))
+    record.require_unchanged()
+    head.require_base(record.revision, head_hash(base.get_output_embeddings().weight))
     save_with_rows(base, record, head.tokens, head.rows, folder)
 
 

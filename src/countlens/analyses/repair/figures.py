@@ -7,13 +7,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from countlens.analyses.counting.figures import in_order
-from countlens.analyses.repair.tables import TRAINED
+from countlens.analyses.repair.methods import METHODS
 from countlens.plots.style import (
     GREY,
+    MARKERS,
     Tables,
     dot_plot,
     error_bars,
+    in_order,
     legend_below,
     model_series,
     model_styles,
@@ -26,9 +27,8 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "clamped": {"color": GREY, "marker": "|", "markersize": 7},
     "restricted": {"color": GREY, "marker": "x"},
     "bias": {"color": GREY, "marker": "^"},
-    "rows": {"marker": "o"},
-    "full": {"marker": "s"},
 }
+_LOOKS |= {name: {"marker": marker} for name, marker in zip(METHODS, MARKERS, strict=False)}
 
 
 def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
@@ -52,7 +52,7 @@ def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
         dot_plot(panel, list(once["test"]), {f"_{name}": (part, color | _LOOKS[name]) for name, part in parts.items()})
         in_legend = color if len(heads) == 1 else color | {"color": "black"}
         for name in parts:
-            label = f"repaired ({name})" if name in TRAINED else name
+            label = f"repaired ({name})" if name in METHODS else name
             panel.plot([], linestyle="none", label=label, **(in_legend | _LOOKS[name]))
         panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}\nhead trained on {train}")
     legend_below(figure)

@@ -1,6 +1,6 @@
 """The parts of repair that need the model: anchor states, and generating with trained heads."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,21 +18,23 @@ from countlens.core.parquet import write_parquet
 from countlens.datasets.file import Row, read_rows, read_samples
 from countlens.inference.batching import images_of, in_batches, shard_range
 from countlens.inference.questions import Questions
+from countlens.inference.settings import Asking
 from countlens.inference.shard import run_stamp
+from countlens.models.protocols import Head, Opens
 
 _TEXT_TOKENS = 16
 _TEXTS_PER_IMAGE = 8  # Prompts without an image are short, so their batches can be larger.
 
-Heads = dict[tuple[str, int], Callable[[Tensor], Tensor]]
+Heads = dict[tuple[str, int], Head]
 Ask = Callable[[Row], dict[str, str]]  # A row's questions, by kind
 
 
-def record_anchors(model: Any, dataset: Path, settings: Mapping[str, Any], batch_size: int, output: Path) -> None:
+def record_anchors(model: Opens, dataset: Path, settings: Mapping[str, Any], batch_size: int, output: Path) -> None:
     """The final state at every step of the model's own answers to the anchor prompts."""
     samples, dataset_stamp = read_samples(dataset)
     train = np.flatnonzero(samples["split"] == "train")
     positions = sorted(np.random.default_rng(0).permutation(train)[: settings["anchor_images"]].tolist())
-    own = {(ORIGINAL, 0): model.head}
+    own: Heads = {(ORIGINAL, 0): model.head}
     texts = [{"id": text} for text in sorted(anchor_texts(settings["anchor_texts"]), key=len)]
     images = list(read_rows(dataset, positions))
     replies = [
@@ -46,18 +48,19 @@ def record_anchors(model: Any, dataset: Path, settings: Mapping[str, Any], batch
 
 
 def generate_shard(
-    load: Callable[[], Any],
-    trained: Sequence[Path],
-    test: tuple[Path, Path],
-    settings: Mapping[str, Any],
+    load: Callable[[], Opens],
+    trained: list[Path],
+    states: Path,
+    dataset: Path,
+    settings: Asking,
     shard: tuple[int, int],
     batch_size: int,
     output: Path,
 ) -> None:
     """Test heads by generation if some count takes several tokens. Otherwise the model isn't even loaded."""
     first = TrainedHead.read(trained[0]).stamp
-    examples, samples, states_stamp = Examples.read(*test)
-    chosen = tested(samples, test[1], first["train"])
+    examples, samples, states_stamp = Examples.read(states, dataset)
+    chosen = tested(samples, dataset, first["train"])
     if "skipped" in first or not (first["multi_token"] or examples.of(chosen).multi_token):
         write_parquet(output, pd.DataFrame(columns=COLUMNS), {"skipped": "no count takes several tokens"})
         return
@@ -68,16 +71,16 @@ def generate_shard(
     def ask(row: Row) -> dict[str, str]:
         return {questions.kinds[0]: questions.text(row, questions.kinds[0])}
 
-    rows = read_rows(test[1], positions)
+    rows = read_rows(dataset, positions)
     replies = _replies(model, _heads(model, trained), rows, ask, batch_size, settings["max_new_tokens"], len(positions))
     write_parquet(output, _table(replies)[COLUMNS], run_stamp(model, states_stamp, settings, batch_size))
 
 
 def measure_side_effects(
-    load: Callable[[], Any],
-    trained: Sequence[Path],
+    load: Callable[[], Opens],
+    trained: list[Path],
     dataset: Path,
-    settings: Mapping[str, Any],
+    settings: Asking,
     batch_size: int,
     output: Path,
 ) -> None:
@@ -108,7 +111,7 @@ def _as_text(kind: str, row: Row) -> dict[str, str]:
     return {kind: row["id"]}
 
 
-def _heads(model: Any, trained: Sequence[Path]) -> Heads:
+def _heads(model: Opens, trained: list[Path]) -> Heads:
     heads: Heads = {(ORIGINAL, 0): model.head}
     base = head_hash(model.head.weight)
     for path in trained:
@@ -118,12 +121,12 @@ def _heads(model: Any, trained: Sequence[Path]) -> Heads:
     return heads
 
 
-def _logits(trained: TrainedHead, original: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:
+def _logits(trained: TrainedHead, original: Head, states: Tensor) -> Tensor:
     return trained.logits(states, original(states))
 
 
 def _replies(
-    model: Any, heads: Heads, rows: Any, ask: Ask, batch_size: int, count_tokens: int, total: int | None = None
+    model: Opens, heads: Heads, rows: Any, ask: Ask, batch_size: int, count_tokens: int, total: int | None = None
 ) -> Iterator[Row]:
     """Each head's reply to each question. The prompt is read once: a head has no say in that."""
 

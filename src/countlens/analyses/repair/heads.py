@@ -14,7 +14,9 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from countlens.core.errors import InputError
-from countlens.core.files import STAMP_KEY, Stamp, atomic, decode_stamp, encode_stamp
+from countlens.core.files import atomic
+from countlens.core.stamps import STAMP_KEY, Stamp, decode_stamp, encode_stamp
+from countlens.models.protocols import Opens
 
 _CHUNK = 512
 
@@ -39,7 +41,7 @@ def head_hash(weight: Tensor) -> str:
     ).hexdigest()
 
 
-def save_original(model: Any, path: Path) -> None:
+def save_original(model: Opens, output: Path) -> None:
     """All that repair needs of a generative model, so that it can work without one."""
     weight, bias, prompter = model.head.weight, model.head.bias, model.prompter
     texts = prompter.tokenizer.batch_decode(
@@ -53,7 +55,7 @@ def save_original(model: Any, path: Path) -> None:
         "end_token": prompter.end_token,
     }
     tensors = {"weight": weight, "bias": weight.new_zeros(len(weight)) if bias is None else bias}
-    write_tensors(path, tensors, stamp, vocabulary=json.dumps(texts + [""] * (len(weight) - len(texts))))
+    write_tensors(output, tensors, stamp, vocabulary=json.dumps(texts + [""] * (len(weight) - len(texts))))
 
 
 @dataclass(frozen=True)

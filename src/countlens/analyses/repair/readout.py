@@ -12,8 +12,8 @@ from torch.nn.functional import cross_entropy
 from countlens.analyses.repair.examples import Examples
 from countlens.analyses.repair.heads import OriginalHead, TrainedHead
 from countlens.core.errors import InputError
-from countlens.core.files import Stamp, require_same
-from countlens.core.parquet import read_stamp
+from countlens.core.parquet import read_stamp, write_parquet
+from countlens.core.stamps import Stamp, require_same
 from countlens.inference.gather import join_tables
 
 ORIGINAL = "original"
@@ -26,12 +26,14 @@ def tested(samples: pd.DataFrame, dataset: Path, trained_on: str) -> pd.Series:
     return samples["split"] == split if split else pd.Series(True, samples.index)
 
 
+def write_readout(
+    original: Path, trained: list[Path], train: list[Path], test: list[Path], generated: list[Path], output: Path
+) -> None:
+    write_parquet(output, *read_out(original, trained, train, test, generated))
+
+
 def read_out(
-    original: Path,
-    trained: Sequence[Path],
-    train: tuple[Path, Path],
-    test: tuple[Path, Path],
-    generated: Sequence[Path],
+    original: Path, trained: Sequence[Path], train: Sequence[Path], test: Sequence[Path], generated: Sequence[Path]
 ) -> tuple[pd.DataFrame, Stamp]:
     """`train` and `test` are (states, dataset). Where counts take several tokens, the answers are `generated`'s."""
     head = OriginalHead.read(original)
@@ -52,6 +54,11 @@ def read_out(
             raise InputError(f"{test[1]} has counts of several tokens, but no generated answers were given.")
         answers, generated_stamp = join_tables(generated)
         require_same({generated[0]: generated_stamp, test[0]: states_stamp}, "revision", "content")
+        answers = answers.merge(
+            pd.DataFrame([{"method": ORIGINAL, "seed": 0}, *(one.stamp for one in heads)])[COLUMNS[1:3]]
+        )
+        if sorted(answers.loc[answers["method"] == ORIGINAL, "id"]) != sorted(samples.loc[chosen, "id"]):
+            raise InputError(f"The shards in {generated[0].parent} don't add up. Delete them and run again.")
         return answers, stamp | {"readout": "generation"}
 
     examples = examples.at_answer()

@@ -4,31 +4,37 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
-from safetensors import safe_open
 
-from countlens.analyses.counting.tables import with_average
-from countlens.core.files import STAMP_KEY, Stamp, decode_stamp, require_same
+from countlens.analyses.analysis import Inputs
+from countlens.analyses.repair.methods import METHODS
+from countlens.analyses.repair.side_effects import side_effects_table
 from countlens.core.parquet import read_parquet
+from countlens.core.stamps import peek, require_same
 from countlens.datasets.roles import main_test
 from countlens.scoring import intervals
-from countlens.scoring.answers import parse_counts
-from countlens.scoring.metrics import Row, f1_cases, table_by
+from countlens.scoring.answers import Datasets, load_datasets, load_scored, parse_counts
+from countlens.scoring.metrics import Row, f1_cases, table_by, with_average
 from countlens.scoring.published import beside_published
 
 HEAD = ["model", "train", "test", "method", "seed"]
-TRAINED = ("rows", "full")
 MIN_AGREEMENT = 95
 
 _PAIRED = [*HEAD, "readout", "group", "label", "truth", "generated", "before", "after", "clamped", "blind"]
 _PAPER_SETTINGS = {"synthetic": ("training", "baseline"), "real": ("bpc", "bpc")}
 
 
-def load_paired(
-    readouts: Iterable[str | Path], scored: pd.DataFrame, datasets: Mapping[str, tuple[pd.DataFrame, Stamp]]
-) -> pd.DataFrame:
+def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+    datasets = load_datasets(inputs["datasets"])
+    paired = load_paired(inputs["readouts"], load_scored(inputs["answers"], datasets), datasets)
+    side_effects = side_effects_table(inputs["side_effects"], datasets["side-effects"][0])
+    tables = repair_tables(paired, inputs["heads"], published)
+    return tables | {"side_effects": side_effects.merge(tables["learning_rates"][["model", "train", "method", "seed"]])}
+
+
+def load_paired(readouts: Iterable[Path], scored: pd.DataFrame, datasets: Datasets) -> pd.DataFrame:
     """A row for each head and test sample, with every answer that it is compared with."""
     frames = []
-    for path in map(Path, readouts):
+    for path in readouts:
         answers, stamp = read_parquet(path)
         if "skipped" in stamp:
             continue
@@ -61,9 +67,7 @@ def with_baselines(paired: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame
     )
 
 
-def repair_tables(
-    paired: pd.DataFrame, heads: Iterable[str | Path], published: Mapping[str, str]
-) -> dict[str, pd.DataFrame]:
+def repair_tables(paired: pd.DataFrame, heads: Iterable[Path], published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
     columns = (
         "n before_generated before after gain ci_low ci_high p_value after_low after_high clamped gain_over_clamped "
         "p_value_clamped blind mae_generated mae_before mae_after readout readout_agreement readouts_disagree"
@@ -71,7 +75,7 @@ def repair_tables(
     repair = table_by(paired, HEAD, columns, lambda part: [_compare(part)])
     # One seed stands for all in the finer tables; repair.csv shows how much seeds differ.
     own = paired["test"] == paired["train"].map(main_test)
-    main = paired[own & paired["method"].isin(TRAINED)]
+    main = paired[own & paired["method"].isin(METHODS)]
     main = main[main["seed"] == main["seed"].min()]
     by_count = "count n f1_before f1_after f1_change f1_low f1_high mae_before mae_after mae_change mae_low mae_high"
     summary = _summary(repair)
@@ -144,14 +148,10 @@ def _summary(repair: pd.DataFrame) -> pd.DataFrame:
 
     measures = ("accuracy", "accuracy_gain", "clamping_gain", "mae", "mae_gain")
     columns = " ".join(f"{setting}_{measure}" for setting in _PAPER_SETTINGS for measure in measures)
-    table = table_by(repair[repair["method"].isin(TRAINED)], ["model", "method"], columns, rows)
+    table = table_by(repair[repair["method"].isin(METHODS)], ["model", "method"], columns, rows)
     return pd.concat([with_average(part) for _, part in table.groupby("method")] or [table], ignore_index=True)
 
 
-def _learning_rates(heads: Iterable[str | Path]) -> pd.DataFrame:
-    stamps = []
-    for path in map(Path, heads):
-        with safe_open(path, "numpy") as file:
-            stamps.append(decode_stamp(file.metadata()[STAMP_KEY], path))
+def _learning_rates(heads: Iterable[Path]) -> pd.DataFrame:
     columns = ["model", "train", "method", "seed", "learning_rate", "epoch", "validation_accuracy"]
-    return pd.DataFrame([stamp for stamp in stamps if "skipped" not in stamp], columns=columns)
+    return pd.DataFrame([stamp for stamp in map(peek, heads) if "skipped" not in stamp], columns=columns)

@@ -1,32 +1,25 @@
 """Training one head from files."""
 
-from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import torch
 
-from countlens.analyses.repair.examples import Examples
+from countlens.analyses.repair.examples import Anchors, Examples, Lesson
 from countlens.analyses.repair.heads import OriginalHead, TrainedHead, read_tensors
-from countlens.analyses.repair.methods.full import train_full
-from countlens.analyses.repair.methods.rows import Anchors, train_rows
+from countlens.analyses.repair.methods import Method, Settings
 from countlens.core.errors import InputError
-from countlens.core.files import require_same
+from countlens.core.stamps import require_same
+from countlens.models.local.runtime import choose_runtime
 
 MIN_TRAIN, MIN_VALIDATION = 18, 6
 
 
 def train_head(
-    original: Path,
-    states: Path,
-    dataset: Path,
-    anchors: Path | None,
-    method: str,
-    seed: int,
-    settings: Mapping[str, Any],
-    device: torch.device,
-) -> TrainedHead:
+    original: Path, states: Path, dataset: Path, anchors: list[Path], method: str, seed: int, settings: Settings,
+    device: str, output: Path,
+) -> None:  # fmt: skip
     head = OriginalHead.read(original)
     examples, samples, states_stamp = Examples.read(states, dataset)
     require_same({original: head.stamp, states: states_stamp}, "revision")
@@ -34,18 +27,17 @@ def train_head(
     stamp |= {"train": dataset.stem, "content": states_stamp["content"], "prompt": states_stamp["prompt"]}
     stamp |= {"method": method, "seed": seed, "settings": settings}
     if reason := too_small(samples):
-        return TrainedHead(torch.arange(0), head.weight[:0], head.bias[:0], stamp | {"skipped": reason})
+        TrainedHead(torch.arange(0), head.weight[:0], head.bias[:0], stamp | {"skipped": reason}).write(output)
+        return
 
+    held = None
+    for path in anchors:
+        tensors, anchors_stamp, _ = read_tensors(path)
+        require_same({original: head.stamp, path: anchors_stamp}, "revision")
+        held = Anchors(**tensors)
     train, validation = (examples.of(samples["split"] == split) for split in ("train", "validation"))
-    if method == "full":
-        fit = train_full(head, train, validation, settings, seed, device)
-    else:
-        held = None
-        if anchors is not None:
-            tensors, anchors_stamp, _ = read_tensors(anchors)
-            require_same({original: head.stamp, anchors: anchors_stamp}, "revision")
-            held = Anchors(**tensors)
-        fit = train_rows(head, train, validation, held, settings, seed)
+    trainer: Method = import_module(f"countlens.analyses.repair.methods.{method}")
+    fit = trainer.fit(Lesson(head, train, validation, held, choose_runtime(device).device), settings, seed)
     rows = fit.rows.to(head.weight.dtype)
     if not rows.isfinite().all():
         raise InputError(
@@ -58,7 +50,7 @@ def train_head(
         "counts": sorted(map(int, samples.loc[samples["split"] == "train", "count"].unique())),
         "multi_token": train.multi_token,
     }
-    return TrainedHead(fit.tokens, rows, head.bias[fit.tokens], stamp)
+    TrainedHead(fit.tokens, rows, head.bias[fit.tokens], stamp).write(output)
 
 
 def too_small(samples: pd.DataFrame) -> str | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import tempfile
 import unicodedata
 from collections import Counter
 from functools import cache
@@ -11,6 +12,7 @@ import pandas as pd
 
 from countlens.core.errors import InputError
 from countlens.core.jobs import progress
+from countlens.core.stamps import peek
 from countlens.datasets.cells import refuse_faults
 from countlens.datasets.file import Row, write_dataset
 from countlens.datasets.images import decode_image
@@ -97,3 +99,9 @@ def _name_samples(rows: list[Row]) -> None:
             number += 1
             row["id"] = f"{base}#{number}"
         taken.add(row["id"])
+
+
+def content_of(folder: str, seed: str) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        build_folder(Path(folder), Path(scratch, "d.parquet"), int(seed))
+        return str(peek(Path(scratch, "d.parquet"))["content"])

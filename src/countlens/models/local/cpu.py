@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -18,25 +20,77 @@ _SCORES_IN_CACHE = 2**21
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
-def tune_for_cpu(vision: Any, others: list[nn.Module], runtime: Runtime) -> None:
-    """Call once the weights are final: the linear layers go on to use a copy of theirs."""
-    if runtime.device.type != "cpu":
-        return
-    _keep_freed_memory()
-    if runtime.dtype == torch.bfloat16 and hasattr(vision, "config") and vision.config._attn_implementation == "sdpa":
-        AttentionInterface.register(_NAME, _attention)
-        AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])
-        vision.config._attn_implementation = _NAME
-    parts = nn.ModuleList([vision, *others])
-    able = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get(_NEEDS.get(runtime.dtype, ""))
-    if able and sum(weight.nbytes for weight in parts.parameters()) <= _MOST_COPIED_BYTES:
-        for module in list(parts.modules()):
-            fused = getattr(module, "fc1", None) if isinstance(getattr(module, "activation_fn", 0), GELUTanh) else None
-            for child in list(module.children()):
-                if type(child) is nn.Linear:
-                    _prepack(child, gelu=child is fused)
-                    if child is fused:
-                        module.activation_fn = nn.Identity()
+class Tuning:
+    """Linear layers compute with a repacked copy of their weights, and some apply their activation too.
+
+    No later change to the model is hidden by that: a layer that is trained, wrapped or listened to takes the
+    plain route, and `refresh` notices weights that have changed.
+    """
+
+    def __init__(self, vision: Any, others: list[nn.Module], runtime: Runtime) -> None:
+        self._on = True
+        self._packed: dict[nn.Linear, tuple[Tensor, Tensor]] = {}
+        self._activated: Tensor | None = None
+        if runtime.device.type != "cpu":
+            return
+        _keep_freed_memory()
+        config = getattr(vision, "config", None)
+        if runtime.dtype == torch.bfloat16 and config and config._attn_implementation == "sdpa":
+            AttentionInterface.register(_NAME, _attention)
+            AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])
+            config._attn_implementation = _NAME
+        parts = nn.ModuleList([vision, *others])
+        able = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get(_NEEDS.get(runtime.dtype, ""))
+        if able and sum(weight.nbytes for weight in parts.parameters()) <= _MOST_COPIED_BYTES:
+            for parent in list(parts.modules()):
+                for child in parent.children():
+                    if type(child) is nn.Linear:
+                        self._speed_up(child, parent)
+            vision.register_forward_pre_hook(lambda *_: self.refresh())
+
+    def refresh(self) -> None:
+        """Runs before each batch of images. A write through `.data`, as when PEFT merges, leaves no other trace."""
+        for linear in [linear for linear, (known, _) in self._packed.items() if not known.equal(_checksum(linear))]:
+            del self._packed[linear]
+
+    @contextmanager
+    def off(self) -> Iterator[None]:
+        self._on = False
+        try:
+            yield
+        finally:
+            self._on = True
+            self.refresh()
+
+    def _speed_up(self, linear: nn.Linear, parent: nn.Module) -> None:
+        """Put the weights in oneDNN's layout once, where PyTorch would do so in every call, or use a slower library."""
+        gelu: Any = getattr(parent, "activation_fn", None)
+        fusable = isinstance(gelu, GELUTanh) and getattr(parent, "fc1", None) is linear
+
+        def forward(input: Tensor) -> Any:
+            if not self._on or torch.is_grad_enabled():
+                return nn.Linear.forward(linear, input)
+            if linear not in self._packed:
+                packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 1024)
+                self._packed[linear] = _checksum(linear), packed
+            fuse = fusable and parent.fc1 is linear and parent.activation_fn is gelu
+            fuse = fuse and not (linear._forward_hooks or gelu._forward_pre_hooks or gelu._forward_hooks)
+            after: tuple[Any, ...] = ("gelu", [], "tanh") if fuse else ("none", [], "")
+            output = torch.ops.mkldnn._linear_pointwise(
+                input.contiguous(), self._packed[linear][1], linear.bias, *after
+            )
+            self._activated = output if fuse else None
+            return output
+
+        linear.forward = forward  # type: ignore[method-assign]
+        if fusable:
+            gelu.forward = lambda input: input if input is self._activated else GELUTanh.forward(gelu, input)
+
+
+def _checksum(linear: nn.Linear) -> Tensor:
+    """Of each row's bits, at the speed of memory."""
+    bits = torch.int16 if linear.weight.itemsize == 2 else torch.int32
+    return linear.weight.detach().view(bits).sum(1, dtype=bits)
 
 
 def _keep_freed_memory() -> None:
@@ -45,17 +99,6 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
-
-
-def _prepack(linear: nn.Linear, gelu: bool) -> None:
-    """Put the weights in oneDNN's layout once, where PyTorch would do so in every call, or use a slower library."""
-    packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 1024)
-    after: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
-
-    def forward(input: Tensor) -> Any:
-        return torch.ops.mkldnn._linear_pointwise(input.contiguous(), packed, linear.bias, *after)
-
-    linear.forward = forward  # type: ignore[method-assign]
 
 
 def _attention(

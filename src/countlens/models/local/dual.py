@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import AutoModel
 
 from countlens.core.errors import InputError
-from countlens.models.local.cpu import tune_for_cpu
+from countlens.models.local.cpu import Tuning
 from countlens.models.local.pretrained import load_processor, load_weights, randomise
 from countlens.models.local.runtime import Runtime
 from countlens.models.record import ModelRecord
@@ -35,7 +35,7 @@ class DualEncoder(ABC):
             randomise(self.vision)
         # Nothing is trained. But with frozen weights, nn.MultiheadAttention multiplies token by token.
         self.model.requires_grad_()
-        tune_for_cpu(self.vision, [self.text], runtime)
+        Tuning(self.vision, [self.text], runtime)
         self._captions: dict[str, Tensor] = {}
 
     @torch.inference_mode()

@@ -1,6 +1,5 @@
 """Getting a checkpoint, and refusing one that the adapters can't serve, before any job needs it."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from fnmatch import fnmatch
@@ -11,11 +10,15 @@ from huggingface_hub import HfApi, constants, snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, OfflineModeIsEnabled
 
 from countlens.core.errors import InputError
-from countlens.models.record import ModelRecord
+from countlens.models.record import ModelRecord, hash_checkpoint
 
 _UNUSED = ["onnx/*", "*.onnx*", "*.gguf", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.mlmodel*"]
 _PICKLED = ["*.bin", "*.pt", "*.pth"]
 _WEIGHTS = ["*.safetensors", *_PICKLED]
+
+
+def fetch(entry: Mapping[str, Any], output: Path) -> None:
+    fetch_model(output.stem, entry).write(output)
 
 
 def fetch_model(name: str, entry: Mapping[str, Any]) -> ModelRecord:
@@ -27,7 +30,7 @@ def fetch_model(name: str, entry: Mapping[str, Any]) -> ModelRecord:
         folder = _download(name, checkpoint, entry.get("revision"))
     if not any(fnmatch(file.name, pattern) for file in folder.iterdir() for pattern in _WEIGHTS):
         raise InputError(f"catalog.{name}.checkpoint: {checkpoint} holds no weights. Name a complete checkpoint.")
-    revision = hash_files(folder) if local else folder.name
+    revision = hash_checkpoint(folder) if local else folder.name
     record = ModelRecord(**{**entry, "name": name, "revision": revision, "local": local})
     if record.library != "open_clip":
         _check_config(record, folder / "config.json")
@@ -54,14 +57,6 @@ def _download(name: str, checkpoint: str, revision: str | None) -> Path:
             f"({reason}). Check the spelling and `revision`; for a private model run `hf auth login`; "
             "without internet, set HF_HUB_OFFLINE=1 to use the cache."
         ) from None
-
-
-def hash_files(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(path for path in folder.iterdir() if path.is_file()):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:40]
 
 
 def _check_config(record: ModelRecord, path: Path) -> None:

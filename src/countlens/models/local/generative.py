@@ -5,25 +5,25 @@ tokens is honoured. What follows is plain text, and goes through the bare decode
 """
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import AutoModelForImageTextToText, DynamicCache, DynamicLayer, GenerationConfig
 
 from countlens.core.errors import InputError
 from countlens.models.local.anatomy import Anatomy, masked_sum
-from countlens.models.local.cpu import tune_for_cpu
+from countlens.models.local.cpu import Tuning
 from countlens.models.local.pretrained import load_processor, load_weights, randomise
 from countlens.models.local.prompting import Inputs, Prompter, Prompts, common_length
 from countlens.models.local.runtime import Runtime
+from countlens.models.protocols import Generation, Head
 from countlens.models.record import ModelRecord
-
-Head = Callable[[Tensor], Tensor]
 
 _EXTRA_DIGITS = 6
 
@@ -39,21 +39,16 @@ class Context:
     pooled: dict[str, Tensor] = field(default_factory=dict)  # [layers + 1, batch, width], as Anatomy.pooling
 
 
-class Generation(NamedTuple):
-    texts: list[str]
-    states: list[Tensor]  # For each row [steps, width]: what the head saw at each step
-
-
 class GenerativeModel:
     def __init__(self, record: ModelRecord, runtime: Runtime, random_encoder: bool = False) -> None:
         self.record, self.runtime = record, runtime
         self.model = load_weights(AutoModelForImageTextToText, record, runtime)
         self.anatomy = Anatomy.of(self.model, record.name)
         self.prompter = Prompter(load_processor(record), record, self.anatomy.image_token)
-        self.head: Head = self.model.get_output_embeddings()
+        self.head: nn.Linear = self.model.get_output_embeddings()
         if random_encoder:
             randomise(self.anatomy.vision)
-        tune_for_cpu(self.anatomy.vision, [self.anatomy.decoder], runtime)
+        self._tuning = Tuning(self.anatomy.vision, [self.anatomy.decoder], runtime)
 
         tokenizer = self.prompter.tokenizer
         stops = self.model.generation_config.eos_token_id
@@ -67,11 +62,16 @@ class GenerativeModel:
         self._share = all(type(layer) is DynamicLayer for layer in DynamicCache(config=self.model.config).layers)
         self._head_checked = False
 
+    @contextmanager
+    def plain(self) -> Iterator[nn.Module]:
+        with self._tuning.off():
+            yield self.model
+
     def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> Prompts:
         return self.prompter.prepare(images, questions, self._share)
 
     @torch.inference_mode()
-    def read(self, prompts: Prompts, pool: bool = False, groups: Sequence[int] | None = None) -> Iterator[Context]:
+    def read(self, prompts: Prompts, pool: bool = False, groups: Sequence[int] = ()) -> Iterator[Context]:
         """A context for each question, with the images encoded once. `pool` applies to the first question.
 
         `groups` cuts the questions into runs of so many. A run may come as one context, with the rows of its
@@ -155,6 +155,8 @@ class GenerativeModel:
 
     def _prefill(self, inputs: Inputs, pool: bool) -> Context:
         inputs = {key: self.runtime.place(value) for key, value in inputs.items()}
+        if "pixel_values" not in inputs:
+            self._tuning.refresh()
         mask = inputs["attention_mask"].bool()
         visual = mask & (inputs["input_ids"] == self.anatomy.image_token)
         selections = torch.stack([mask, _last(mask), visual, _last(visual)], 1)

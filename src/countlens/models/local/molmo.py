@@ -4,7 +4,7 @@ It gives answers and log-probabilities, one prompt at a time. It can't be probed
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import transformers
@@ -13,13 +13,10 @@ from torch import Tensor
 
 from countlens.core.errors import InputError
 from countlens.models.local.runtime import Runtime
+from countlens.models.protocols import Generation
 from countlens.models.record import ModelRecord
 
 Context = list[dict[str, Tensor]]
-
-
-class Generation(NamedTuple):
-    texts: list[str]
 
 
 class Molmo:

@@ -1,14 +1,18 @@
 """Where a model runs and in which precision."""
 
+import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 
 from countlens.core.errors import InputError
-from countlens.core.jobs import claim_gpu
+
+_claims: list[object] = []
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,15 @@ def choose_runtime(device: str = "auto", dtype: str = "auto") -> Runtime:
     if dtype == "auto":
         dtype = "bfloat16" if _fast_bfloat16(chosen) else "float32"
     return Runtime(chosen, getattr(torch, dtype), spread)
+
+
+def claim_gpu(n_gpus: int, locks: Path = Path(".snakemake/gpus")) -> int:
+    """Wait for a GPU that no other job of this study holds. The claim ends with the process, however that ends."""
+    for index in itertools.cycle(range(n_gpus)):
+        with suppress(Timeout):
+            _claims.append(FileLock(locks / str(index), thread_local=False).acquire(timeout=0.1))
+            break
+    return index
 
 
 def _fast_bfloat16(device: torch.device) -> bool:

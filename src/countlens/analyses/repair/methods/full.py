@@ -1,44 +1,27 @@
 """The `full` method: the paper's fine-tuning of the whole output matrix, with its optimiser settings."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import torch
 from torch.nn.functional import cross_entropy, linear
 
-from countlens.analyses.repair.examples import Examples, Fit
-from countlens.analyses.repair.heads import OriginalHead
+from countlens.analyses.repair.examples import Fit, Lesson
+from countlens.analyses.repair.methods import Settings
 from countlens.core.jobs import progress
 from countlens.inference.states import END
 
 
-def train_full(
-    head: OriginalHead,
-    train: Examples,
-    validation: Examples,
-    settings: Mapping[str, Any],
-    seed: int,
-    device: torch.device,
-) -> Fit:
+def fit(lesson: Lesson, settings: Settings, seed: int) -> Fit:
     """Like the paper, train on the answer position alone, where a reply is one token.
 
     A model that says something first, or a count of several tokens, needs its other positions held in place.
     """
-    if not train.multi_token and train.step.min() == 0:
-        train, validation = train.at_answer(), validation.at_answer()
-    fits = (_fit(head, train, validation, settings, rate, seed, device) for rate in settings["learning_rates"])
+    if not lesson.train.multi_token and lesson.train.step.min() == 0:
+        lesson = lesson._replace(train=lesson.train.at_answer(), validation=lesson.validation.at_answer())
+    fits = (_fit(lesson, settings, rate, seed) for rate in settings["learning_rates"])
     return max(fits, key=lambda fit: fit.validation_accuracy)
 
 
-def _fit(
-    head: OriginalHead,
-    train: Examples,
-    validation: Examples,
-    settings: Mapping[str, Any],
-    rate: float,
-    seed: int,
-    device: torch.device,
-) -> Fit:
+def _fit(lesson: Lesson, settings: Settings, rate: float, seed: int) -> Fit:
+    head, train, validation, _, device = lesson
     # In float16, Adam's epsilon rounds to zero.
     dtype = torch.float32 if head.weight.dtype == torch.float16 else head.weight.dtype
     weight = head.weight.to(device, dtype, copy=True).requires_grad_()

@@ -8,25 +8,20 @@ rows' logits on anchor states, from prompts that aren't about counting. Training
 which that penalty is a plain sum of squares.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import log_softmax
 
-from countlens.analyses.repair.examples import Examples, Fit
+from countlens.analyses.repair.examples import Anchors, Examples, Fit, Lesson
 from countlens.analyses.repair.heads import OriginalHead
+from countlens.analyses.repair.methods import Settings
 
 # An anchor counts for more the likelier a digit is there, since only then can a change alter the text.
 _WEIGHT_POWER, _LEAST_WEIGHT = 0.25, 0.05
 # Directions that no anchor happens to take are held too, at this share of the average.
 _SHRINKAGE = 0.1
-
-
-class Anchors(NamedTuple):
-    states: Tensor  # [n, width]
-    log_norm: Tensor  # [n], log-sum-exp of all logits
 
 
 class _Reduced(NamedTuple):
@@ -38,17 +33,11 @@ class _Reduced(NamedTuple):
     rest_max: Tensor  # [n]
 
 
-def train_rows(
-    head: OriginalHead,
-    train: Examples,
-    validation: Examples,
-    anchors: Anchors | None,
-    settings: Mapping[str, Any],
-    seed: int,
-) -> Fit:
+def fit(lesson: Lesson, settings: Settings, seed: int) -> Fit:
+    head, train, validation, anchors, _ = lesson
     tokens = train.token[train.in_number].unique()
     basis = torch.eye(head.weight.shape[1]) if anchors is None else _whitening(head, tokens, anchors)
-    fit, check = (_reduce(head, tokens, examples.state, basis) for examples in (train, validation))
+    taught, check = (_reduce(head, tokens, examples.state, basis) for examples in (train, validation))
     targets = _classes(train, tokens)
 
     # Adam's steps don't depend on the gradient's scale, so scaling a copy's change sets its learning rate.
@@ -65,7 +54,7 @@ def train_rows(
     for epoch in range(settings["epochs"]):
         optimizer.param_groups[0]["lr"] = 1 - epoch / settings["epochs"]
         for index in train.batches(settings["batch_size"], generator):
-            log_p = log_softmax(outcomes(fit, fit.rest, index), -1)[:, torch.arange(len(index)), targets[index]]
+            log_p = log_softmax(outcomes(taught, taught.rest, index), -1)[:, torch.arange(len(index)), targets[index]]
             loss = -log_p.sum() / settings["batch_size"] + settings["anchor_weight"] * (rates * steps).square().sum()
             optimizer.zero_grad()
             loss.backward()

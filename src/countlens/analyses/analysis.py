@@ -1,0 +1,104 @@
+"""All that the Snakefile, the plan and the report know of an analysis."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar
+
+from countlens.analyses.plan import Plan
+from countlens.core.recipes import Version
+
+Inputs = Mapping[str, list[Path]]
+
+Rows = Callable[[str], list[dict[str, str]]]
+"""From a table's name to its rows as text."""
+
+
+@dataclass(frozen=True)
+class Analysis(ABC):
+    """Lives in the `plan.py` of its folder, and imports nothing heavy. Beside it lie:
+
+    schema.yaml   its part of the config
+    tables.py     make(inputs, published) -> its tables, by name
+    figures.py    draw(name, tables, models) -> a figure
+    findings.py   describe(model, tables) -> sentences, and skipped(inputs) -> what its jobs left out
+    page.py       optional: blocks(inputs, tables, models) -> HTML for the top and the bottom of the report
+    captions/     {topic}.rst, free of markup. A figure's name begins with its topic
+    """
+
+    plan: Plan
+
+    name: ClassVar[str]
+    target: ClassVar[str]
+    rules: ClassVar[tuple[str, str]]  # Of its tables and of its figures
+    tables: ClassVar[Mapping[str, bool]]  # True for the counting paper's own, which are also written as LaTeX
+    sections: ClassVar[Mapping[str, list[str]]]  # The report's questions, with the topics that answer each
+    versions: ClassVar[tuple[Version, ...]] = ()
+    gpu_rules: ClassVar[tuple[str, ...]] = ()  # These get what a profile gives `infer`
+
+    @abstractmethod
+    def inputs(self) -> dict[str, list[str]]:
+        """The files that its tables are made from. None where the study leaves it out."""
+
+    @abstractmethod
+    def figures(self) -> list[str]: ...
+
+    def input_paths(self) -> Inputs:
+        return {name: list(map(Path, files)) for name, files in self.inputs().items()}
+
+    def results(self) -> list[str]:
+        return self.table_files() + figure_files(self.figures()) if self.inputs() else []
+
+    def check(self) -> None:  # noqa: B027
+        """The rules of its config that the schema can't state."""
+
+    def models(self) -> list[str]:
+        """Beyond the study's `models`."""
+        return []
+
+    def datasets(self) -> list[str]:
+        """Beyond the study's `datasets`."""
+        return []
+
+    def downloads(self) -> list[str]:
+        return []
+
+    def images(self, model: str) -> int:
+        """Its work for a model, in the time that counting one image takes."""
+        return 0
+
+    def left_out(self) -> Iterable[tuple[str, str]]:
+        """(model, reason) for what a model's kind rules out."""
+        return []
+
+    def headlines(self, rows: Rows) -> Iterable[str]:
+        """For the terminal."""
+        return []
+
+    @classmethod
+    def table_files(cls) -> list[str]:
+        suffixes = {name: ("csv", "tex")[: 1 + latex] for name, latex in cls.tables.items()}
+        return [f"results/tables/{name}.{suffix}" for name in suffixes for suffix in suffixes[name]]
+
+    @classmethod
+    def folder(cls) -> Path:
+        return Path(__file__).with_name(cls.name)
+
+    @classmethod
+    def part(cls, module: str) -> Any:
+        return import_module(f"countlens.analyses.{cls.name}.{module}")
+
+
+def figure_files(names: Iterable[str]) -> list[str]:
+    return [f"results/figures/{name}.{suffix}" for name in names for suffix in ("png", "pdf")]
+
+
+def dataset_files(names: Iterable[str]) -> list[str]:
+    return [f"results/datasets/{name}.parquet" for name in sorted(names)]
+
+
+def with_interval(row: Mapping[str, str], column: str) -> str:
+    span = f" ({float(row['ci_low']):.1f} to {float(row['ci_high']):.1f})" if row["ci_low"] else ""
+    return f"{float(row[column]):.1f}{span}"

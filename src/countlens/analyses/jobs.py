@@ -1,0 +1,20 @@
+"""The two jobs that every analysis has."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from countlens.analyses.analysis import Inputs
+from countlens.scoring.writing import read_tables, write_tables
+
+
+def make_tables(inputs: Inputs, settings: dict[str, Any], outputs: list[Path]) -> None:
+    make = import_module(f"countlens.analyses.{settings['analysis']}.tables").make
+    write_tables(make(inputs, settings["published"]), outputs)
+
+
+def draw_figures(tables: list[Path], settings: dict[str, Any], outputs: list[Path]) -> None:
+    from countlens.plots.style import save_all
+
+    draw, read = import_module(f"countlens.analyses.{settings['analysis']}.figures").draw, read_tables(tables)
+    save_all(lambda name: draw(name, read, settings["models"]), outputs)

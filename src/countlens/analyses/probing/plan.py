@@ -1,0 +1,66 @@
+"""Which states are probed, and in how many jobs."""
+
+import math
+from typing import ClassVar, TypedDict, cast
+
+from countlens.analyses.analysis import Analysis
+from countlens.analyses.plan import RANDOM, Plan
+from countlens.core.errors import require_known
+from countlens.core.recipes import Version
+from countlens.datasets.roles import known_datasets
+
+PROBES = Version(1)
+
+_IN_ONE_JOB = 3000
+
+
+class Settings(TypedDict):
+    splits: list[str]
+    scaling: list[str]
+    folds: int
+    C: float
+    max_samples: int
+    seed: int
+
+
+def settings(plan: Plan) -> Settings:
+    return cast(Settings, {key: plan.config["probes"][key] for key in Settings.__annotations__})
+
+
+def n_samples(plan: Plan, dataset: str) -> int:
+    return min(plan.size(dataset), settings(plan)["max_samples"])
+
+
+def parts(plan: Plan, model: str, dataset: str) -> list[str]:
+    """A probe's time grows with the square of its samples."""
+    n = 1 if model.endswith(RANDOM) else max(math.ceil((n_samples(plan, dataset) / _IN_ONE_JOB) ** 2), 1)
+    return [f"results/probes/{model}/{dataset}/{part}.parquet" for part in range(n)]
+
+
+class Probes(Analysis):
+    name, target, rules = "probing", "probe", ("probe_tables", "draw_layers")
+    tables: ClassVar = {"published_probes": False, "probes": False, "probe_summary": False}
+    sections: ClassVar = {"Where is the count lost?": ["layers"]}
+    versions = (PROBES,)
+
+    def probed(self) -> list[tuple[str, str]]:
+        return [(m, d) for m, d in self.plan.evaluated if self.plan.keeps_layers(d) and self.plan.has_states(m)]
+
+    def inputs(self) -> dict[str, list[str]]:
+        stems = [f"results/probes/{model}/{dataset}" for model, dataset in sorted(self.probed())]
+        return {kind: [f"{stem}.{kind}" for stem in stems] for kind in ("csv", "json") if stems}
+
+    def figures(self) -> list[str]:
+        return [f"layers/{model}/{dataset}" for model, dataset in self.probed()]
+
+    def check(self) -> None:
+        known = [name for name in known_datasets(self.plan.config["photos"]) if name != "recognition"]
+        require_known("probes.datasets", self.plan.config["probes"]["datasets"], known, "dataset")
+
+    def left_out(self) -> list[tuple[str, str]]:
+        return [
+            (model, "its adapter records no states") for model in self.plan.models if not self.plan.has_states(model)
+        ]
+
+
+ANALYSIS = Probes

@@ -1,0 +1,137 @@
+"""Who is asked about quantifiers, and on which images."""
+
+from collections.abc import Callable
+from typing import ClassVar, TypedDict
+
+from countlens.analyses.analysis import Analysis, dataset_files
+from countlens.analyses.plan import Config, Plan, checkpoint_settings, with_files
+from countlens.analyses.quantifiers.vocabulary import SCENES, VAQUUM
+from countlens.core.errors import InputError, require_known
+from countlens.core.prompts import check_placeholders
+from countlens.core.recipes import Version
+
+ANSWERS = Version(1)
+
+SAMPLE = "-sample"
+"""Marks the part of a photo dataset that is drawn for this study."""
+
+_COST = 4  # An image's quantifier questions take about as long as four images' counting.
+_PLACEHOLDERS = {"statement": {"objects"}, "rating": {"label", "statement"}, "choice": {"label", "options"}}
+
+
+class Settings(TypedDict):
+    dtype: str
+    prompts: dict[str, str]
+    rotations: int
+    max_new_tokens: int
+
+
+def asking(plan: Plan, model: str) -> Settings:
+    own = plan.config["quantifiers"]
+    dtype = plan.setting(model, "dtype")
+    return Settings(
+        dtype=dtype, prompts=own["prompts"], rotations=own["rotations"], max_new_tokens=own["max_new_tokens"]
+    )
+
+
+def keys(*names: str) -> Callable[[Plan], Config]:
+    return lambda plan: with_files(
+        {name: plan.config["quantifiers"][name] for name in names}, "ratings", "fsc147", "visual_genome", "size_norms"
+    )
+
+
+def segmenter(plan: Plan) -> Config:
+    return {"checkpoint": plan.config["quantifiers"]["segmenter"]["checkpoint"]}
+
+
+def segmenter_checkpoint(plan: Plan) -> Config:
+    return checkpoint_settings(segmenter(plan))
+
+
+def sampling(plan: Plan) -> Config:
+    threshold = plan.config["quantifiers"]["segmenter"]["threshold"]
+    return keys("size_norms", "bins", "per_bin", "seed")(plan) | {"threshold": threshold}
+
+
+def work(plan: Plan, dataset: str) -> int:
+    own, size = plan.config["quantifiers"], plan.size(dataset.removesuffix(SAMPLE))
+    return _COST * (min(size, int(own["bins"] * own["per_bin"])) if dataset.endswith(SAMPLE) else size)
+
+
+def shards(plan: Plan, dataset: str) -> int:
+    return plan.n_shards(work(plan, dataset))
+
+
+class Quantifiers(Analysis):
+    name, target, rules = "quantifiers", "quantifiers", ("quantifier_tables", "draw_quantifier")
+    tables: ClassVar = {
+        f"quantifier_{name}": False
+        for name in ("answers", "ceiling", "alignment", "choices", "agreement", "dependence", "curves",
+                     "number_or_area", "true_or_own_count", "counting")
+    }  # fmt: skip
+    sections: ClassVar = {
+        "How does it use quantifiers?": [
+            f"quantifier_{name}"
+            for name in ("curves", "alignment_images", "alignment_ratings", "number_or_area", "true_or_own_count")
+        ]
+    }
+    versions = (ANSWERS,)
+    gpu_rules = ("ask_quantifiers", "sample_photos")
+
+    def models(self) -> list[str]:
+        own = self.plan.config["quantifiers"]
+        return list(own["models"]) if own["datasets"] else []
+
+    def datasets(self) -> list[str]:
+        names = self.plan.config["quantifiers"]["datasets"] if self.models() else []
+        return sorted(name + SAMPLE if name in self.plan.config["photos"] else name for name in names)
+
+    def ratings(self) -> list[str]:
+        used = VAQUUM in self.datasets() or self.plan.config["quantifiers"]["ratings"]
+        return ["results/quantifiers/ratings.parquet"] if used else []
+
+    def downloads(self) -> list[str]:
+        return self.ratings() + ["results/models/+segmenter.json"] * any(d.endswith(SAMPLE) for d in self.datasets())
+
+    def inputs(self) -> dict[str, list[str]]:
+        answers = [f"results/quantifiers/{m}/{d}.parquet" for m in sorted(self.models()) for d in self.datasets()]
+        return (
+            {"answers": answers, "datasets": dataset_files(self.datasets()), "ratings": self.ratings()}
+            if answers
+            else {}
+        )
+
+    def results(self) -> list[str]:
+        return ["results/tables/quantifier_humans.csv"] * len(self.ratings()) + super().results()
+
+    def figures(self) -> list[str]:
+        drawn = {
+            SCENES: ["curves_scenes", "number_or_area", "true_or_own_count"],
+            VAQUUM: ["curves_vaquum", "alignment_images", "alignment_ratings"],
+        }
+        names = (name for dataset in self.datasets() for name in drawn.get(dataset, ["curves_photos"]))
+        return [f"quantifier_{name}" for name in dict.fromkeys(names)]
+
+    def images(self, model: str) -> int:
+        return sum(work(self.plan, dataset) for dataset in self.datasets()) if model in self.models() else 0
+
+    def check(self) -> None:
+        config, own = self.plan.config, self.plan.config["quantifiers"]
+        require_known("quantifiers.models", own["models"], config["catalog"], "model")
+        require_known("quantifiers.datasets", own["datasets"], [SCENES, VAQUUM, *config["photos"]], "dataset")
+        for name in own["models"]:
+            if not self.plan.can(name, "scores"):
+                raise InputError(
+                    f"quantifiers.models: {name} is a dual encoder, which writes no text. Remove it there."
+                )
+        for name in config["photos"]:
+            if name.endswith(SAMPLE):
+                raise InputError(f"photos.{name}: that name is taken by a built-in dataset. Choose another.")
+        for key, text in own["prompts"].items():
+            check_placeholders(f"quantifiers.prompts.{key}", text, _PLACEHOLDERS.get(key, {"label"}))
+
+    def left_out(self) -> list[tuple[str, str]]:
+        return [(m, "a dual encoder writes no text") for m in self.plan.models if not self.plan.can(m, "scores")]
+
+
+ANALYSIS = Quantifiers

@@ -1,0 +1,30 @@
+"""The jobs that write a dataset file."""
+
+from pathlib import Path
+from typing import Any
+
+from countlens.core.jobs import progress
+from countlens.datasets.download import Limits
+from countlens.datasets.file import write_dataset
+from countlens.datasets.photos.bpc import build_bpc
+from countlens.datasets.photos.countbenchqa import build_countbenchqa
+from countlens.datasets.photos.folder import build_folder
+from countlens.datasets.scenes.settings import design, draw
+
+
+def draw_scenes(settings: dict[str, Any], output: Path) -> None:
+    scenes = design(output.stem, settings)
+    images = progress(draw(scenes, settings), f"drawing {output.stem}", len(scenes))
+    write_dataset(output, scenes, images, {"settings": settings, "seed": settings["seed"]})
+
+
+def read_photos(settings: dict[str, Any], output: Path) -> None:
+    build_folder(Path(settings["path"]).expanduser(), output, settings["seed"])
+
+
+def download_photos(settings: dict[str, Any], limits: dict[str, Any], max_loss: float, output: Path) -> None:
+    cache = Path("results/downloads", output.stem)
+    if output.stem == "bpc":
+        build_bpc(output, cache, **settings, max_loss=max_loss, limits=Limits(**limits))
+    else:
+        build_countbenchqa(output, cache, settings["source"])

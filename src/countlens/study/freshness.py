@@ -1,0 +1,97 @@
+"""Which stored results are out of date. Their recipes decide: no file's time does, and nothing in .snakemake."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from countlens.analyses.plan import Config, Plan
+from countlens.core import recipes
+from countlens.core.digests import list_files, remembered
+from countlens.core.errors import InputError
+from countlens.core.files import read_json
+from countlens.core.stamps import peek
+from countlens.study import upgrade
+
+SHARD_COUNTS = recipes.RECORDS / "shards.json"
+
+
+@dataclass(frozen=True)
+class Job:
+    rule: str
+    inputs: list[Path]
+    outputs: list[Path]  # Those that exist
+    expensive: bool
+    settings: Callable[[Plan], Config]
+    upstream: Callable[[Path], Config]  # The settings of the job that makes an input
+
+
+@dataclass
+class Freshness:
+    plan: Plan
+    released: Plan  # What the first release last ran in this folder
+    driver: bool
+    adopted: dict[Path, recipes.Recipe] = field(default_factory=dict)
+    shard_counts: dict[str, int] = field(default_factory=lambda: read_json(SHARD_COUNTS))
+
+    def cause(self, job: Job) -> str | None:
+        """What has changed since the job wrote its files."""
+        settings = job.settings(self.plan)
+        wanted = recipes.recipe(settings, job.inputs, not job.expensive)
+        deleted = [path for path in job.inputs if not path.exists() and not path.is_relative_to("results/shards")]
+        for path in job.outputs:
+            if (made := recipes.recorded(path)) is None and job.expensive:
+                changed = upgrade.differences(path, job.inputs, job.settings(self.released), settings)
+            else:
+                changed = _differences(made or {}, wanted, {str(file): job.upstream(file) for file in deleted})
+            if job.rule == "read_photos" and (changed or made is None):
+                same = _folder_content(settings) in (peek(path)["content"], None if changed else "")
+                changed = [] if same else ["its photos or their metadata"]
+            # An upgrade must not bring back deleted states for the sake of a table.
+            spared = deleted and all(file.suffix == ".h5" for file in deleted) and (made is None or changed == ["code"])
+            if changed and (job.expensive or not spared):
+                return ", ".join(changed[:3])
+            if job.expensive and (made is None or job.rule == "read_photos"):
+                self.adopted[path] = wanted
+        return None
+
+    def n_shards(self, folder: str, planned: Callable[[Plan], int]) -> int:
+        """Work that has begun keeps its division, whatever `shard_size` says now. Jobs follow their driver."""
+        if self.driver or folder not in self.shard_counts:
+            stored = planned(self.plan) and any(Path(folder).glob("[!.]*.parquet"))
+            self.shard_counts[folder] = (
+                (self.shard_counts.get(folder) or planned(self.released)) if stored else planned(self.plan)
+            )
+        return self.shard_counts[folder]
+
+
+def _differences(made: recipes.Recipe, wanted: recipes.Recipe, deleted: dict[str, Config]) -> list[str]:
+    """An input counts by its content or, once deleted, by its settings."""
+    then, now = ({name: value.split()[0] for name, value in one.items()} for one in (made, wanted))
+    for name, settings in deleted.items():
+        then[name] = made.get(name, "new").split()[-1]
+        now[name] = recipes.settings_hash(recipes.recipe(settings, [], False))
+    return sorted(name for name in then | now if then.get(name) != now.get(name))
+
+
+def _folder_content(settings: Config) -> str:
+    """A file that no row names, or metadata saved another way, changes the folder and not the dataset."""
+    folder = str(Path(settings["path"]).expanduser())
+    files = list_files(settings["path"])
+    return ask_library("datasets.photos.folder:content_of", [folder, str(settings["seed"])], files)
+
+
+def ask_library(function: str, arguments: list[str], files: Iterable[Path]) -> str:
+    """In a process of its own, and empty where this Python has only Snakemake. Remembered while `files` stay."""
+
+    def ask() -> str:
+        line = [sys.executable, "-m", "countlens.core.ask", function, *arguments]
+        source = str(Path(__file__).parents[2])
+        done = subprocess.run(line, stdout=subprocess.PIPE, text=True, env=os.environ | {"PYTHONPATH": source})
+        if done.returncode:
+            raise InputError(done.stdout.strip())
+        return done.stdout.strip()
+
+    return remembered([function, arguments, sys.executable], files, ask)

@@ -1,0 +1,62 @@
+"""The CPU tuning hides no later change: each gives what it gives on a model that was never tuned."""
+
+import peft
+import pytest
+import torch
+from transformers import AutoModelForImageTextToText
+
+from countlens.inference.batching import images_of
+from countlens.inference.conformance import check_rows
+from countlens.models.protocols import Answers, Opens, Scores
+
+
+def first_mlp(model):
+    return model.model.vision_model.encoder.layers[0].mlp
+
+
+def lora(model):
+    torch.manual_seed(0)
+    return peft.get_peft_model(model, peft.LoraConfig(r=2, target_modules=["fc1", "q_proj"], init_lora_weights=False))
+
+
+CHANGES = {
+    "adapter": lora,
+    "merged adapter": lambda model: lora(model).merge_and_unload(),
+    "one weight": lambda model: first_mlp(model).fc1.weight.data[3, 5].add_(9),
+    "decoder weights": lambda model: model.get_decoder().layers[1].mlp.up_proj.weight.mul_(2),
+    "patch before the activation": lambda model: first_mlp(model).fc1.register_forward_hook(lambda *call: call[2] - 1),
+    "patch of its input": lambda model: first_mlp(model).activation_fn.register_forward_pre_hook(lambda _, x: -x[0]),
+    "other activation": lambda model: setattr(first_mlp(model), "activation_fn", torch.nn.Tanh()),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_change_shows(load, change):
+    tuned = load("smolvlm-500m")
+    untouched = AutoModelForImageTextToText.from_pretrained(tuned.record.folder()).requires_grad_(False)
+    prompts = tuned.prepare(images_of(check_rows())[:1], [["How many?"]])
+    before = tuned.logits(next(tuned.read(prompts)).state)
+    change(tuned.model), change(untouched)
+    after = tuned.logits(next(tuned.read(prompts)).state)
+    torch.testing.assert_close(after, untouched(**prompts.inputs[0]).logits[:, -1], atol=1e-4, rtol=0)
+    assert (after - before).abs().max() > 1e-3
+
+
+def test_gradients_reach_tuned_layers_and_plain_ends_with_its_block(load):
+    model = load("smolvlm-500m")
+    inputs = model.prepare(images_of(check_rows())[:1], [["How many?"]]).inputs[0]
+    weight = first_mlp(model.model).fc1.weight.requires_grad_()
+    model.model(**inputs).logits.sum().backward()
+    assert weight.grad.abs().sum() > 0
+    with torch.no_grad():
+        with model.plain() as plain:
+            expected = plain(**inputs).logits
+        assert not model._tuning._packed
+        torch.testing.assert_close(model.model(**inputs).logits, expected, atol=1e-4, rtol=0)
+    assert model._tuning._packed or not torch.backends.mkldnn.is_available()
+
+
+@pytest.mark.parametrize("name", ["qwen2-vl", "clip", "coca"])
+def test_a_model_has_the_protocols_that_the_plan_expects(load, name):
+    model = load(name)
+    assert [isinstance(model, protocol) for protocol in (Answers, Scores, Opens)] == [name == "qwen2-vl"] * 3
