@@ -49,7 +49,7 @@ def copy(finished, tmp_path):
     """As `cp -r study/* copy/` makes it, but with every input newer than what was made from it."""
     shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
     for path in filter(Path.is_file, (tmp_path / "copy").rglob("*")):
-        os.utime(path, (0, 2e9 - (finished / path.relative_to(tmp_path / "copy")).stat().st_mtime / 10))
+        os.utime(path, (0, 1.5e9 - (finished / path.relative_to(tmp_path / "copy")).stat().st_mtime / 10))
     return tmp_path / "copy"
 
 

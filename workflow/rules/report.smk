@@ -17,7 +17,6 @@ for analysis in [analysis for analysis in outline.analyses if analysis.inputs()]
         script:
             JOB
 
-
     rule:
         name:
             analysis.rules[1]
