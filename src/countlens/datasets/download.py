@@ -37,19 +37,13 @@ class Outcome:
 def download_images(links: Sequence[Link], cache: Path, limits: Limits = _IMAGE_LIMITS) -> list[Outcome]:
     """An outcome for each link, in order. Cached images are not fetched again; lost ones are tried anew."""
     names = [_digest(((link.sha256 or "").lower() or "\n".join(link.urls)).encode()) for link in links]
-    same: dict[str, list[Link]] = {}
+    same: dict[str, Link] = {}
     for name, link in zip(names, links, strict=True):
-        same.setdefault(name, []).append(link)
-    client = Client(limits)
-
-    def fetch(name: str) -> Outcome:
-        urls = tuple(dict.fromkeys(url for link in same[name] for url in link.urls))
-        return _download_image(Link(urls, same[name][0].sha256), cache / name, client)
-
-    pool = ThreadPoolExecutor(limits.workers)
+        same[name] = Link(tuple(dict.fromkeys(same.get(name, link).urls + link.urls)), link.sha256)
+    client, pool = Client(limits), ThreadPoolExecutor(limits.workers)
     try:
-        done = progress(pool.map(fetch, same), "Downloading images", len(same))
-        outcomes = dict(zip(same, done, strict=True))
+        done = pool.map(lambda name: _download_image(same[name], cache / name, client), same)
+        outcomes = dict(zip(same, progress(done, "Downloading images", len(same)), strict=True))
     finally:
         pool.shutdown(cancel_futures=True)  # An interrupt or a full disk must not wait for the whole queue.
     return [outcomes[name] for name in names]

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+import tenacity
 import urllib3
 from requests.adapters import HTTPAdapter
 
@@ -17,7 +18,14 @@ from countlens import __version__
 MAX_SILENCE = 30
 MAX_PAUSE = 300
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-_BACKOFF = 0.5
+_FAULTS: dict[type[Exception], tuple[str, bool]] = {
+    requests.exceptions.InvalidSchema: ("redirects to a link that is not http(s)", False),
+    requests.TooManyRedirects: ("too many redirects", False),
+    requests.exceptions.SSLError: ("no secure connection (TLS)", True),
+    ValueError: ("a malformed link", False),
+    requests.RequestException: ("the connection failed or broke off", True),
+    urllib3.exceptions.HTTPError: ("the connection failed or broke off", True),
+}
 
 
 @dataclass(frozen=True)
@@ -48,14 +56,12 @@ class Client:
         """urllib3's retries end where the body begins, so they would miss a transfer that breaks off."""
         if not url.lower().startswith(("http://", "https://")):
             raise TransferError("not an http(s) link")
-        for attempt in range(self._limits.retries):
-            try:
-                return self._attempt(url)
-            except TransferError as error:
-                if not error.passing:
-                    raise
-            time.sleep(min(_BACKOFF * 2**attempt, MAX_PAUSE))
-        return self._attempt(url)
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: isinstance(error, TransferError) and error.passing),
+            stop=tenacity.stop_after_attempt(self._limits.retries + 1),
+            wait=tenacity.wait_exponential(0.5, MAX_PAUSE),
+            reraise=True,
+        )(self._attempt, url)
 
     def _attempt(self, url: str) -> bytes:
         try:
@@ -65,37 +71,28 @@ class Client:
                     raise TransferError(f"the server asks for a pause of more than {MAX_PAUSE} s")
                 time.sleep(pause)
             return self._transfer(url, host)
-        except requests.exceptions.InvalidSchema:
-            raise TransferError("redirects to a link that is not http(s)") from None
-        except requests.TooManyRedirects:
-            raise TransferError("too many redirects") from None
-        except requests.exceptions.SSLError:
-            raise TransferError("no secure connection (TLS)", passing=True) from None
-        except ValueError:
-            raise TransferError("a malformed link") from None
-        except (requests.RequestException, urllib3.exceptions.HTTPError):
-            raise TransferError("the connection failed or broke off", passing=True) from None
+        except tuple(_FAULTS) as error:
+            raise TransferError(*next(_FAULTS[kind] for kind in _FAULTS if isinstance(error, kind))) from None
 
     def _transfer(self, url: str, host: str) -> bytes:
         silence = min(self._limits.timeout, MAX_SILENCE)
         deadline = _Deadline(self._limits.timeout)
-        timed_out = TransferError("timed out", passing=True)
         with requests.Session() as session:
             session.mount("http://", deadline)
             session.mount("https://", deadline)
             session.headers["User-Agent"] = f"countlens/{__version__}"
-            session.hooks["response"].append(_skip_redirect_body)
+            # requests would read a redirect's body whole, whatever its size.
+            session.hooks["response"].append(lambda response, **_: response.close() if response.is_redirect else None)
             try:
                 with session.get(url, stream=True, timeout=silence) as response:
                     self._check(response, host)
                     data = self._read(response)
+                if not deadline.passed():  # Without a stated length, a body that was cut off looks complete.
+                    return data
             except (requests.RequestException, TransferError) as error:
-                if deadline.passed() or isinstance(error, requests.Timeout):
-                    raise timed_out from None
-                raise
-            if deadline.passed():  # Without a stated length, a body that was cut off looks complete.
-                raise timed_out
-        return data
+                if not (deadline.passed() or isinstance(error, requests.Timeout)):
+                    raise
+        raise TransferError("timed out", passing=True)
 
     def _check(self, response: requests.Response, host: str) -> None:
         status = response.status_code
@@ -118,12 +115,6 @@ class Client:
         return bytes(data)
 
 
-def _skip_redirect_body(response: requests.Response, **_: Any) -> None:
-    """requests would read it whole, whatever its size."""
-    if response.is_redirect:
-        response.close()
-
-
 class _Deadline(HTTPAdapter):
     """Cuts its connections after `seconds`. A socket's own time-out starts anew with every byte."""
 
@@ -137,27 +128,24 @@ class _Deadline(HTTPAdapter):
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
-        watch = self._watch
+        end, timers = self._end, self._timers
 
         class Watched(type(pool).ConnectionCls):  # type: ignore[misc]
             def getresponse(self) -> Any:
-                watch(self.sock)
+                timers.append(threading.Timer(end - time.monotonic(), _cut, [self.sock]))
+                timers[-1].daemon = True
+                timers[-1].start()
                 return super().getresponse()
 
         pool.ConnectionCls = Watched
         return pool
 
-    def _watch(self, connection: socket.socket) -> None:
-        def cut() -> None:
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-
-        timer = threading.Timer(self._end - time.monotonic(), cut)
-        timer.daemon = True
-        timer.start()
-        self._timers.append(timer)
-
     def close(self) -> None:
         for timer in self._timers:
             timer.cancel()
         super().close()
+
+
+def _cut(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
