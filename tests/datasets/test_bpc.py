@@ -6,6 +6,7 @@ from countlens.datasets.download import Limits
 from countlens.datasets.photos.bpc import balance, build_bpc, read_manifest
 from countlens.datasets.photos.splits import drop_overlap
 from tests.datasets.photos import photo, read_back, sha256
+from tests.server import Reply
 
 ONCE = Limits(retries=0)
 
@@ -55,7 +56,7 @@ def test_losses_are_reported_or_stop_the_build(server, tmp_path):
     assert pd.read_csv(cache / "lost_images.csv")[["id", "reason"]].values.tolist() == [["train-1", "HTTP 404"]]
 
     server.requests.clear()
-    build_bpc(output, cache, server.url + "/hub", None, 0, 0.2, ONCE)
+    build_bpc(output, cache, server.url + "/hub", None, 0, 0.4, ONCE)
     assert [path for path, _ in server.requests] == ["/1"]
     rows, stamp = read_back(output)
     assert [row["id"] for row in rows] == ["train-0", "train-2", "validation-0", "test-0", "test-1"]
@@ -78,3 +79,49 @@ def test_the_build_stops_early_when_no_link_works(server, tmp_path):
     with pytest.raises(InputError, match="None of 24 trial images"):
         build_bpc(tmp_path / "out.parquet", tmp_path, "unused", str(tmp_path / "mine.csv"), 0, 0.5, ONCE)
     assert len(server.requests) == 24
+
+
+def manifest(server, folder):
+    """16 training and 4 test images, all alive."""
+    for number in range(20):
+        server.add(f"/{number}", photo(number))
+    links(server, range(20), label="cats", count=2, split=["train"] * 16 + ["test"] * 4).to_csv(folder / "m.csv")
+    return folder / "out.parquet", folder, "unused", str(folder / "m.csv"), 0
+
+
+def test_max_loss_holds_for_each_split(server, tmp_path):
+    arguments = manifest(server, tmp_path)
+    del server.routes["/18"], server.routes["/19"]
+    with pytest.raises(InputError, match=r"2 of the 4 test images.*max_loss"):
+        build_bpc(*arguments, 0.25, ONCE)
+    build_bpc(*arguments, 0.5, ONCE)
+
+
+def test_a_whole_split_is_never_lost(server, tmp_path):
+    arguments = manifest(server, tmp_path)
+    for number in range(16, 20):
+        del server.routes[f"/{number}"]
+    with pytest.raises(InputError, match="a whole split"):
+        build_bpc(*arguments, 1, ONCE)
+
+
+def test_a_passing_fault_stops_the_build_until_it_has_passed_or_is_accepted(server, tmp_path):
+    arguments = manifest(server, tmp_path)
+    server.add("/3", Reply(status=503), Reply(status=503), photo(3))
+    with pytest.raises(InputError, match=r"HTTP 503: 1.*Run again to resume.*downloads\.accept_passing_faults"):
+        build_bpc(*arguments, 0.25, ONCE)
+    assert not arguments[0].exists()
+    build_bpc(*arguments, 0.25, Limits(retries=0, accept_passing_faults=True))
+    assert len(read_back(arguments[0])[0]) == 19
+    build_bpc(*arguments, 0.25, ONCE)
+    assert len(read_back(arguments[0])[0]) == 20
+    assert len(server.requests) == 22
+
+
+def test_a_pause_asked_for_during_the_trial_holds_after_it(server, tmp_path):
+    links(server, range(240), label="cats", count=2, split="test").to_csv(tmp_path / "m.csv")
+    server.add("/0", photo(0))
+    server.add("/10", Reply(status=429, headers={"Retry-After": 3600}))
+    with pytest.raises(InputError, match="Run again to resume"):
+        build_bpc(tmp_path / "out.parquet", tmp_path, "unused", str(tmp_path / "m.csv"), 0, 1, Limits(1, retries=0))
+    assert len(server.requests) == 2

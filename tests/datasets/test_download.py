@@ -1,5 +1,8 @@
 import gzip
+import itertools
 import json
+import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -7,6 +10,7 @@ import time
 import pytest
 
 from countlens.core.errors import InputError
+from countlens.datasets import transfer
 from countlens.datasets.download import Limits, Link, download_file, download_images
 from tests.datasets.photos import photo, sha256
 from tests.server import Reply
@@ -14,6 +18,16 @@ from tests.server import Reply
 PAGE = b"<!DOCTYPE html><p>This photo is no longer available</p>"
 ONCE = Limits(retries=0, timeout=20, max_megabytes=0.1)
 NO_LENGTH = {"Content-Length": None}
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(transfer, "FIRST_PAUSE", 0.05)
+    monkeypatch.setattr(transfer, "FIRST_BACKOFF", 0.01)
+
+
+def fetch(server, cache, numbers, **limits):
+    return download_images([Link((f"{server.url}/{n}",)) for n in numbers], cache, Limits(**limits))
 
 
 @pytest.mark.parametrize(
@@ -71,13 +85,13 @@ def test_only_http_is_followed(server, tmp_path):
 
 def test_passing_failures_are_retried_and_all_workers_heed_retry_after(server, tmp_path):
     urls = [
-        server.add("/busy", Reply(status=429, headers={"Retry-After": 2}), photo(0)),
-        server.add("/cut", Reply(photo(1), headers={"Content-Length": 999}), photo(1)),
+        server.add("/busy", Reply(status=429, headers={"Retry-After": 1}), photo(0)),
+        server.add("/cut", Reply(bytes(9), headers={"Content-Length": 999}, drip="body"), photo(1)),
         server.url + "/gone",
     ]
     busy, cut, gone = download_images([Link((url,)) for url in urls], tmp_path, Limits(retries=1))
     assert (busy.path.read_bytes(), cut.path.read_bytes(), gone.reason) == (photo(0), photo(1), "HTTP 404")
-    assert min(server.times("/busy")[1], server.times("/cut")[1]) >= server.times("/busy")[0] + 2
+    assert min(server.times("/busy")[1], server.times("/cut")[1]) >= server.times("/busy")[0] + 1
     assert len(server.times("/gone")) == 1
 
 
@@ -85,6 +99,7 @@ def test_a_host_that_asks_for_an_hour_is_left_alone(server, tmp_path):
     urls = [server.add("/a", Reply(status=429, headers={"Retry-After": 3600})), server.add("/b", photo(1))]
     outcomes = download_images([Link((url,)) for url in urls], tmp_path, Limits(workers=1, retries=0))
     assert "pause" in outcomes[1].reason
+    assert outcomes[1].passing
     assert len(server.requests) == 1
 
 
@@ -118,7 +133,7 @@ def test_a_killed_download_resumes_and_ends_with_exactly_the_good_images(server,
     assert {path.read_bytes() for path in tmp_path.iterdir()} == {photo(0), photo(1)}
 
     outcomes = download_images(
-        [Link(tuple(urls), digest) for urls, digest in links], tmp_path, Limits(timeout=1, retries=1)
+        [Link(tuple(urls), digest) for urls, digest in links], tmp_path, Limits(timeout=0.5, retries=1)
     )
     lost = {number: outcome.reason for number, outcome in enumerate(outcomes) if outcome.path is None}
     assert lost == {2: "HTTP 404", 3: "an HTML page", 4: "wrong SHA-256", 7: "timed out"}
@@ -134,3 +149,65 @@ def test_a_single_file_is_checked_and_reused_only_by_its_hash(server, tmp_path):
     with pytest.raises(InputError, match=r"a\.csv: wrong SHA-256"):
         download_file(url, tmp_path / "b.csv", sha256(b"three"))
     assert not (tmp_path / "b.csv").exists()
+
+
+def test_a_bare_429_pauses_the_whole_host_for_longer_each_time(server, tmp_path):
+    for number in range(4):
+        server.add(f"/{number}", Reply(status=429))
+    fetch(server, tmp_path, range(4), workers=1, retries=0)
+    gaps = [later - earlier for (_, earlier), (_, later) in itertools.pairwise(server.requests)]
+    assert all(gap >= least for gap, least in zip(gaps, [0.05, 0.1, 0.2], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("header", "asked"),
+    [('"resolvers";r=0;t=3600', 1), ('"day";r=900;t=80000, "burst";r=0;t=0', 2), ("nonsense", 2)],
+)
+def test_the_hubs_rate_limit_header_is_heeded(server, tmp_path, header, asked):
+    server.add("/0", Reply(status=429, headers={"RateLimit": header}))
+    fetch(server, tmp_path, range(2), workers=1, retries=0)
+    assert len(server.requests) == asked
+
+
+def test_links_that_a_throttle_outlasted_get_another_turn(server, tmp_path):
+    server.add("/0", Reply(status=429), Reply(status=429), photo(0))
+    server.add("/1", photo(1))
+    outcomes = fetch(server, tmp_path, range(2), workers=1, retries=1)
+    assert [outcome.reason for outcome in outcomes] == [None, None]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_host_that_keeps_refusing_is_given_up(server, tmp_path, monkeypatch, status):
+    monkeypatch.setattr(transfer, "MAX_PAUSE", 0.5)
+    for number in range(300):
+        server.add(f"/{number}", Reply(status=status))
+    outcomes = fetch(server, tmp_path, range(300), retries=0)
+    assert len(server.requests) < 70
+    assert all(outcome.passing for outcome in outcomes)
+
+
+@pytest.mark.parametrize(("status", "passing"), [(403, False), (404, False), (410, False), (408, True), (522, True)])
+def test_which_statuses_may_pass(server, tmp_path, status, passing):
+    server.add("/0", Reply(status=status))
+    [outcome] = download_images([Link((server.url + "/0", server.url + "/gone"))], tmp_path, ONCE)
+    assert outcome.passing == passing
+
+
+@pytest.mark.parametrize(
+    ("error", "passing"),
+    [
+        (socket.gaierror(socket.EAI_NONAME, "Name or service not known"), False),
+        (ssl.SSLCertVerificationError(1, "[SSL: CERTIFICATE_VERIFY_FAILED] certificate has expired"), False),
+        (socket.gaierror(socket.EAI_AGAIN, "Temporary failure in name resolution"), True),
+        (ConnectionRefusedError(), True),
+    ],
+)
+def test_a_vanished_host_is_dead_unless_it_has_served_an_image(server, tmp_path, monkeypatch, error, passing):
+    def fail(*_):
+        raise error
+
+    server.add("/0", photo(0))
+    fetch(server, tmp_path, [0])
+    monkeypatch.setattr(socket, "getaddrinfo", fail)
+    assert fetch(server, tmp_path, [1], retries=0)[0].passing == passing
+    assert fetch(server, tmp_path, [1, 0], retries=0)[0].passing

@@ -1,12 +1,13 @@
 """Fetch one URL from a server that may be gone, busy, slow or endless."""
 
+import math
+import re
 import socket
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 import requests
 import tenacity
@@ -16,8 +17,20 @@ from requests.adapters import HTTPAdapter
 from countlens import __version__
 
 MAX_SILENCE = 30
-MAX_PAUSE = 300
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+FIRST_BACKOFF = 0.5
+FIRST_PAUSE = 2.0
+MAX_PAUSE = 600.0
+"""Seconds of pauses without a success, after which a host is given up: two of the hub's five-minute windows."""
+MAX_FAILURES = 50
+"""Links that meet a passing fault without a success between them, after which a host is given up."""
+
+THROTTLED = "HTTP 429"
+DEAD_HOST = {
+    f"[Errno {socket.EAI_NONAME}]": "no such host",
+    f"[Errno {socket.EAI_NODATA}]": "no such host",
+    "CERTIFICATE_VERIFY_FAILED": "an invalid certificate",
+}
+"""From the text of an error, which is all that requests keeps of its cause, to the reason."""
 _FAULTS: dict[type[Exception], tuple[str, bool]] = {
     requests.exceptions.InvalidSchema: ("redirects to a link that is not http(s)", False),
     requests.TooManyRedirects: ("too many redirects", False),
@@ -35,6 +48,8 @@ class Limits:
     """Seconds for one attempt, from connecting to the last byte."""
     retries: int = 3
     max_megabytes: float = 50
+    accept_passing_faults: bool = False
+    """Whether a dataset may be finished without images that a later run might get."""
 
 
 class TransferError(Exception):
@@ -45,36 +60,87 @@ class TransferError(Exception):
         self.passing = passing
 
 
+@dataclass
+class _Host:
+    """How long to leave a server alone. The tallies run from its last success."""
+
+    not_before: float = 0
+    paused_at: float = 0
+    pauses: int = 0
+    paused: float = 0
+    failures: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def wait(self) -> None:
+        while self.not_before < math.inf and (pause := self.not_before - time.monotonic()) > 0:
+            time.sleep(pause)
+        if self.not_before == math.inf:
+            raise TransferError("the server keeps failing or asks for a long pause", passing=True)
+
+    def pause(self, sent: float, asked: float) -> None:
+        with self.lock:
+            now = time.monotonic()
+            if sent > self.paused_at:  # Requests that were under way together are one refusal.
+                self.paused_at, self.pauses = now, self.pauses + 1
+            until = now + max(asked, FIRST_PAUSE * 2 ** (self.pauses - 1))
+            if until > self.not_before:
+                self.paused += until - max(now, self.not_before)
+                self.not_before = until if self.paused <= MAX_PAUSE else math.inf
+
+    def fail(self) -> None:
+        with self.lock:
+            self.failures += 1
+            if self.failures >= MAX_FAILURES:
+                self.not_before = math.inf
+
+    def succeed(self, sent: float) -> None:
+        with self.lock:
+            if sent > self.paused_at:
+                self.pauses = self.paused = self.failures = 0
+
+
+def host_of(url: str) -> str:
+    """Unlike urlsplit, it takes a malformed link."""
+    return re.split(r"[/?#]", url.partition("://")[2])[0].lower()
+
+
 class Client:
     """Shared by the workers, so that all of them leave a host alone once it has asked one to."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._not_before: dict[str, float] = {}
+        self._hosts: dict[str, _Host] = {}
 
     def get(self, url: str) -> bytes:
         """urllib3's retries end where the body begins, so they would miss a transfer that breaks off."""
         if not url.lower().startswith(("http://", "https://")):
             raise TransferError("not an http(s) link")
-        return tenacity.Retrying(
+        host = self._hosts.setdefault(host_of(url), _Host())
+        retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, TransferError) and error.passing),
             stop=tenacity.stop_after_attempt(self._limits.retries + 1),
-            wait=tenacity.wait_exponential(0.5, MAX_PAUSE),
+            wait=tenacity.wait_exponential(FIRST_BACKOFF, MAX_SILENCE),
             reraise=True,
-        )(self._attempt, url)
-
-    def _attempt(self, url: str) -> bytes:
+        )
+        host.wait()  # Outside the retries too, or each link of a host that was given up would sit them out.
         try:
-            host = urlsplit(url).netloc
-            while (pause := self._not_before.get(host, 0) - time.monotonic()) > 0:
-                if pause > MAX_PAUSE:
-                    raise TransferError(f"the server asks for a pause of more than {MAX_PAUSE} s")
-                time.sleep(pause)
+            return retrying(self._attempt, url, host)
+        except TransferError as error:
+            if error.passing:
+                host.fail()
+            raise
+
+    def _attempt(self, url: str, host: _Host) -> bytes:
+        host.wait()
+        try:
             return self._transfer(url, host)
         except tuple(_FAULTS) as error:
-            raise TransferError(*next(_FAULTS[kind] for kind in _FAULTS if isinstance(error, kind))) from None
+            dead = [(reason, False) for sign, reason in DEAD_HOST.items() if sign in str(error)]
+            faults = dead or [fault for kind, fault in _FAULTS.items() if isinstance(error, kind)]
+            raise TransferError(*faults[0]) from None
 
-    def _transfer(self, url: str, host: str) -> bytes:
+    def _transfer(self, url: str, host: _Host) -> bytes:
+        sent = time.monotonic()
         silence = min(self._limits.timeout, MAX_SILENCE)
         deadline = _Deadline(self._limits.timeout)
         with requests.Session() as session:
@@ -85,23 +151,15 @@ class Client:
             session.hooks["response"].append(lambda response, **_: response.close() if response.is_redirect else None)
             try:
                 with session.get(url, stream=True, timeout=silence) as response:
-                    self._check(response, host)
+                    _check(response, host, sent)
                     data = self._read(response)
                 if not deadline.passed():  # Without a stated length, a body that was cut off looks complete.
+                    host.succeed(sent)
                     return data
             except (requests.RequestException, TransferError) as error:
                 if not (deadline.passed() or isinstance(error, requests.Timeout)):
                     raise
         raise TransferError("timed out", passing=True)
-
-    def _check(self, response: requests.Response, host: str) -> None:
-        status = response.status_code
-        if status in _PASSING_STATUSES:
-            with suppress(urllib3.exceptions.InvalidHeader):
-                until = time.monotonic() + (urllib3.Retry().get_retry_after(response.raw) or 0)
-                self._not_before[host] = max(until, self._not_before.get(host, 0))
-        if status != 200:
-            raise TransferError(f"HTTP {status}", passing=status in _PASSING_STATUSES)
 
     def _read(self, response: requests.Response) -> bytes:
         data = bytearray()
@@ -113,6 +171,23 @@ class Client:
         if data[:512].lstrip().lower().startswith((b"<!doctype html", b"<html")):
             raise TransferError("an HTML page")
         return bytes(data)
+
+
+def _check(response: requests.Response, host: _Host, sent: float) -> None:
+    status = response.status_code
+    passing = status in (408, 429) or status >= 500
+    asked = 0.0
+    with suppress(urllib3.exceptions.InvalidHeader):
+        asked = urllib3.Retry().get_retry_after(response.raw) or 0
+    if status == 429:
+        # For each quota, the requests that remain and the seconds until it is renewed.
+        quotas = re.findall(r"\br=(\d+)\s*;\s*t=(\d+)", response.headers.get("RateLimit", ""))
+        _, renewal = max(((-float(left), float(seconds)) for left, seconds in quotas), default=(0, 0))
+        host.pause(sent, max(asked, renewal))
+    elif passing and asked:
+        host.pause(sent, asked)
+    if status != 200:
+        raise TransferError(f"HTTP {status}", passing)
 
 
 class _Deadline(HTTPAdapter):

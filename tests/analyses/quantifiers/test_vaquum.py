@@ -9,7 +9,7 @@ from countlens.core.errors import InputError
 from countlens.core.parquet import write_parquet
 from countlens.datasets.download import Limits
 from countlens.datasets.file import read_rows, read_samples
-from tests.server import serve
+from tests.server import Reply, serve
 
 
 def jpeg(width):
@@ -18,12 +18,15 @@ def jpeg(width):
     return buffer.getvalue()
 
 
-def build(folder, fsc147, visual_genome, names=("tqa_1.jpg", "fsc_3.jpg", "fsc_2.jpg", "fsc_1.jpg")):
+def build(
+    folder, fsc147, visual_genome, names=("tqa_1.jpg", "fsc_3.jpg", "fsc_2.jpg", "fsc_1.jpg"), max_loss=0.25, **limits
+):
     images = {"img_name": names, "object": "cups", "count": [5, 30, 20, 10], "segmentation": 0.5}
     ratings = pd.concat([pd.DataFrame(images).assign(size_norm=206.0)] * 2)
     write_parquet(folder / "r.parquet", ratings, {"source": "r.csv", "sha256": "0"})
     output = folder / "vaquum.parquet"
-    build_vaquum(folder / "r.parquet", output, folder / "cache", str(fsc147), str(visual_genome), Limits())
+    sources = str(fsc147), str(visual_genome)
+    build_vaquum(folder / "r.parquet", output, folder / "cache", *sources, Limits(retries=0, **limits), max_loss)
     return output
 
 
@@ -53,3 +56,24 @@ def test_no_images_a_wrong_folder_and_foreign_names_are_errors(tmp_path):
         build(tmp_path, tmp_path, tmp_path / "typo")
     with pytest.raises(InputError, match=r"r\.csv names the image 'a'"):
         build(tmp_path, tmp_path, tmp_path, list("abcd"))
+
+
+def test_a_throttled_download_is_not_finished_unless_the_user_says_so(tmp_path):
+    with serve() as server:
+        for path in ("/fsc/1.jpg", "/fsc/2.jpg", "/vg/1.jpg"):
+            server.add(path, jpeg(1))
+        server.add("/fsc/3.jpg", Reply(status=429, headers={"RateLimit": '"resolvers";r=0;t=3600'}))
+        sources = server.url + "/fsc", tmp_path
+        with pytest.raises(InputError, match=r"HTTP 429.*Run again to resume"):
+            build(tmp_path, *sources, max_loss=1, workers=1)
+        assert not (tmp_path / "vaquum.parquet").exists()
+        output = build(tmp_path, *sources, max_loss=0.5, accept_passing_faults=True)
+    assert read_samples(output)[1]["missing"] == ["fsc_3.jpg", "tqa_1.jpg"]
+
+
+def test_max_loss_holds_for_each_downloaded_collection(tmp_path):
+    with serve() as server:
+        for number in (1, 2, 3):
+            server.add(f"/fsc/{number}.jpg", jpeg(1))
+        with pytest.raises(InputError, match=r"1 of the 1 Visual Genome .*quantifiers\.max_loss"):
+            build(tmp_path, server.url + "/fsc", server.url + "/vg")

@@ -9,7 +9,7 @@ from pathlib import Path
 from countlens.analyses.quantifiers.vocabulary import VAQUUM
 from countlens.core.errors import InputError
 from countlens.core.parquet import read_parquet
-from countlens.datasets.download import Limits, Link, Outcome, download_images
+from countlens.datasets.download import Client, Limits, Link, Outcome, download_images, refuse_passing
 from countlens.datasets.file import write_dataset
 from countlens.datasets.images import decode_image
 from countlens.datasets.sources import describe, is_url
@@ -40,9 +40,18 @@ _COLLECTIONS = {
 
 
 def build_vaquum(
-    ratings: Path, output: Path, cache: Path, fsc147: str | None, visual_genome: str | None, limits: Limits
+    ratings: Path,
+    output: Path,
+    cache: Path,
+    fsc147: str | None,
+    visual_genome: str | None,
+    limits: Limits,
+    max_loss: float,
 ) -> None:
-    """Each source is a folder or a base URL, of the images or of their parent; None is the public address."""
+    """Each source is a folder or a base URL, of the images or of their parent; None is the public address.
+
+    `max_loss` bounds each collection that is downloaded, and so their sum. A folder holds what its owner chose.
+    """
     table, stamp = read_parquet(ratings)
     images = table.drop_duplicates("img_name").sort_values("img_name")
     images = images.rename(columns={"img_name": "id", "object": "label", "segmentation": "area"})
@@ -52,13 +61,19 @@ def build_vaquum(
             "Write img_name as fsc_<number>.jpg or tqa_<number>.jpg."
         )
     found: dict[str, Path] = {}
-    notes = []
+    notes, client = [], Client(limits)
     for prefix, source in (("fsc", fsc147), ("tqa", visual_genome)):
         collection = _COLLECTIONS[prefix]
         names = [name for name in images["id"] if name.startswith(prefix)]
         files = [name.removeprefix(f"{prefix}_") for name in names]
         lost = []
-        for name, outcome in zip(names, _locate(files, collection, source, cache, limits), strict=True):
+        folder = None if source is None or is_url(source) else source
+        if folder is None:
+            outcomes = download_images(_links(files, collection, source), cache, limits, client)
+            refuse_passing(outcomes, collection.name, limits)
+        else:
+            outcomes = _in_folder(files, collection, folder)
+        for name, outcome in zip(names, outcomes, strict=True):
             if outcome.path:
                 found[name] = outcome.path
             else:
@@ -70,6 +85,11 @@ def build_vaquum(
                 f"{describe(source or collection.url)}, such as {lost[0]}."
             )
             logger.warning(notes[-1])
+            if folder is None and len(lost) / len(names) > max_loss:
+                raise InputError(
+                    f"{notes[-1]} That is more than `quantifiers.max_loss` ({max_loss:g}) allows. Check the network "
+                    f"and run again, set {collection.key} to a folder with the images that you have, or raise max_loss."
+                )
     if not found:
         raise InputError(
             f"No VAQUUM image was found. {' '.join(notes)} "
@@ -85,13 +105,13 @@ def build_vaquum(
     )
 
 
-def _locate(
-    files: Sequence[str], collection: _Collection, source: str | None, cache: Path, limits: Limits
-) -> list[Outcome]:
-    if source is None or is_url(source):
-        base = (source or collection.url).rstrip("/")
-        bases = [base] * (source is not None) + [f"{base}/{folder}" for folder in collection.folders]
-        return download_images([Link(tuple(f"{b}/{file}" for b in bases)) for file in files], cache, limits)
+def _links(files: Sequence[str], collection: _Collection, source: str | None) -> list[Link]:
+    base = (source or collection.url).rstrip("/")
+    bases = [base] * (source is not None) + [f"{base}/{folder}" for folder in collection.folders]
+    return [Link(tuple(f"{b}/{file}" for b in bases)) for file in files]
+
+
+def _in_folder(files: Sequence[str], collection: _Collection, source: str) -> list[Outcome]:
     root = Path(source).expanduser()
     if not root.is_dir():
         raise InputError(

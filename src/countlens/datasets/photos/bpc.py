@@ -10,7 +10,7 @@ import pandas as pd
 from countlens.core.errors import InputError
 from countlens.core.files import write_text
 from countlens.datasets import cells
-from countlens.datasets.download import Limits, Link, download_images
+from countlens.datasets.download import Client, Limits, Link, download_images, refuse_passing, tally
 from countlens.datasets.file import write_dataset
 from countlens.datasets.photos.splits import SPLITS, drop_overlap, sizes
 from countlens.datasets.sources import describe, local_copy, split_file
@@ -94,12 +94,12 @@ def _read_split(path: Path, split: str) -> pd.DataFrame:
 
 
 def _download(chosen: pd.DataFrame, cache: Path, max_loss: float, limits: Limits) -> tuple[pd.DataFrame, list[str]]:
-    report = cache / "lost_images.csv"
+    report, client = cache / "lost_images.csv", Client(limits)
 
     def fetch(rows: pd.DataFrame) -> pd.DataFrame:
         links = [Link((url,), sha) for url, sha in zip(rows["image_url"], rows["image_sha256"], strict=True)]
-        outcomes = download_images(links, cache / "images", limits)
-        rows = rows.assign(path=[o.path for o in outcomes], reason=[o.reason for o in outcomes])
+        outcomes = download_images(links, cache / "images", limits, client)
+        rows = rows.assign(outcome=outcomes, path=[o.path for o in outcomes], reason=[o.reason for o in outcomes])
         lost = rows.loc[rows["path"].isna(), ["id", "split", "label", "count", "image_url", "reason"]]
         write_text(report, lost.to_csv(index=False))
         return rows
@@ -109,23 +109,24 @@ def _download(chosen: pd.DataFrame, cache: Path, max_loss: float, limits: Limits
         trial = fetch(chosen.iloc[:: len(chosen) // _TRIAL_LINKS])
         if not trial["path"].count():
             raise InputError(
-                f"None of {len(trial)} trial images of bpc could be downloaded ({_reasons(trial)}). "
+                f"None of {len(trial)} trial images of bpc could be downloaded ({tally(trial['reason'])}). "
                 f"They are listed in {report}. Check this machine's network, and run again."
             )
     rows = fetch(chosen)
+    refuse_passing(rows["outcome"], "bpc", limits)
     kept, lost = rows[rows["path"].notna()], rows[rows["path"].isna()]
     if lost.empty:
         return kept, []
-    summary = f"Lost {len(lost):,} of {len(rows):,} images ({len(lost) / len(rows):.1%}; {_reasons(lost)})"
-    emptied = set(kept["split"]) != set(rows["split"])
-    if len(lost) / len(rows) > max_loss or emptied:
-        why = "a whole split" if emptied else f"more than `bpc: max_loss` ({max_loss:g}) allows"
+    summary = f"Lost {len(lost):,} of {len(rows):,} images ({len(lost) / len(rows):.1%}; {tally(lost['reason'])})"
+    # By split, since the scored one is an eighth of the whole.
+    losses = rows["path"].isna().groupby(rows["split"])
+    worst = losses.mean().idxmax()
+    gone, total = losses.sum()[worst], losses.size()[worst]
+    if gone / total > max_loss or gone == total:
+        why = "a whole split" if gone == total else f"more than `bpc: max_loss` ({max_loss:g}) allows"
         raise InputError(
-            f"{summary}, which is {why}. They are listed in {report}. Run again to retry only those"
-            + ("." if emptied else ", or raise max_loss to go on without them.")
+            f"{summary}, among them {gone:,} of the {total:,} {worst} images, which is {why}. "
+            f"They are listed in {report}. Run again to retry only those"
+            + ("." if gone == total else ", or raise max_loss to go on without them.")
         )
     return kept, [f"{summary}, which leaves {sizes(kept)}. They are listed in {report.name} in the cache."]
-
-
-def _reasons(lost: pd.DataFrame) -> str:
-    return ", ".join(f"{reason}: {n}" for reason, n in Counter(lost["reason"]).most_common(5))
