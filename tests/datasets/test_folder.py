@@ -1,14 +1,18 @@
 import json
 import re
+import struct
 import unicodedata
+import zlib
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from countlens.core.errors import InputError
 from countlens.datasets import tables
-from countlens.datasets.photos.folder import build_folder
-from tests.datasets.photos import photo, read_back
+from countlens.datasets.photos.folder import build_folder, folder_content
+from tests.datasets.photos import encode, photo, read_back
 
 HEADER = "file_name,label,count"
 CLEAN = f"{HEADER}\n0.png,NA,3\n1.png,m&ms,0\n2.png,=1+1,12\n"
@@ -176,3 +180,98 @@ def test_the_authors_photo_split(build):
     samples = json.dumps([{"image_path": "7.jpg", "label": "bowl/basins", "count": 4, "points": {}}])
     rows, _ = build({"test/samples.json": samples, "test/images/7.jpg": photo(7)})
     assert [(row["label"], row["count"], row["split"]) for row in rows.values()] == [("bowl/basins", 4, "test")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (',notes\n0.png,a,1,x\n1.png,a,2,"\n2.png,a,3,\n3.png,a,4,"', "line 3: .*line 5"),
+        (',notes\n0.png,a,1,"big\n1.png,a,2,12"', "line 2: .*line 3"),
+        (',notes,by\n0.png,a,1,"\n1.png,a,2,,"', "line 2: .*line 3"),
+        ('\n0.png,a,1\n1.png,",2\n2.png,",3', "line 3: .*line 4"),
+        (",notes\n0.png,a,1,200\n1.png,a,2,\n2.png,a,3", "line 2: .*1,200"),
+        (",notes\n0.png,a,2,dark\n1.png,a,12,000", "line 3: .*12,000"),
+        ("\n0.png,apples,1\ncopy.png,apples,4", "line 3: .*contradicts .*line 2"),
+        ("\n0.png,red apples,1\n0.png,Red_Apples,4", "line 3: .*contradicts .*line 2"),
+        (",question\n0.png,a,1,Ripe?\n0.png,a,4,ripe?", "line 3: .*contradicts .*line 2"),
+        (",split\n0.png,a,1,train\ncopy.png,a,4,test", "line 3: .*contradicts .*line 2"),
+        (",question\n0.png,a,1,How many {label}?", "line 2: question .*{label}"),
+        (",question\n0.png,a,1,How many { Label }?", "line 2: question .*{ Label }"),
+    ],
+)
+def test_slips_of_typing_are_named(build, rows, message):
+    with pytest.raises(InputError, match=message):
+        build({"metadata.csv": HEADER + rows, "copy.png": photo(0)})
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ',notes\n0.png,a,1,"like\n1.png, but darker"\n1.png,a,2,',
+        ",area\n0.png,a,1,200\n1.png,a,2,350",
+        ",area\n0.png,a,1,200\n1.png,a,2,35",
+        ',question\n0.png,a,1,"Put it in \\boxed{N}"\n1.png,a,2,',
+    ],
+)
+def test_what_only_looks_like_a_slip_is_read(build, rows):
+    assert [row["count"] for row in build({"metadata.csv": HEADER + rows})[0].values()] == [1, 2]
+
+
+def test_a_photo_that_weighs_double_is_noted(build):
+    rows, notes = build({"metadata.csv": f"{HEADER}\n0.png,a,1\ncopy.png,A,1", "copy.png": photo(0)})
+    assert len(rows) == 2
+    assert "each counts: copy.png" in notes
+
+
+def deep(top, format="PNG"):
+    return encode(Image.fromarray(np.array([[0, top]], np.uint16)), format)
+
+
+def deep_colour(top):
+    """Pillow writes no 16-bit colour."""
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress(struct.pack(">x3H", top, 0, 0)),
+        b"IEND",
+    )
+    return photo(0)[:8] + b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+
+
+@pytest.mark.parametrize(
+    "data", [deep(1), deep(255), deep(4095), deep(4095, "TIFF"), deep_colour(255), deep_colour(4095)], ids=len
+)
+def test_shallow_values_in_a_16_bit_file_are_named(build, data):
+    with pytest.raises(InputError, match=r"line 2: .*black.*save it with 8 bits"):
+        build({"metadata.csv": CLEAN, "0.png": data})
+
+
+@pytest.mark.parametrize("data", [deep(0), deep(4096), deep(65535, "TIFF"), deep_colour(4096)], ids=len)
+def test_other_16_bit_files_are_kept(build, data):
+    assert build({"metadata.csv": CLEAN, "0.png": data})[0]["0.png"]["image"]["bytes"] == data
+
+
+def test_photos_that_the_metadata_leaves_out_are_noted(build, tmp_path):
+    (tmp_path / "orchard").mkdir()
+    (tmp_path / "orchard" / "loop").symlink_to(".")
+    ignored = ["Thumbs.db", "._0.png", ".cache/a.png", "results/a.png", "run/logs/a.png", "exports/a.png", "a.txt"]
+    metadata = "\n".join([HEADER, *(f"./{n}.png,a,1" for n in range(9))])
+    _, notes = build({"metadata.csv": metadata, "sub/b.HEIC": "", **dict.fromkeys(ignored, "")})
+    assert "leaves out 2 of the folder's photos: 9.png, sub/b.HEIC." in notes
+    assert (
+        "leaves out"
+        not in build({"metadata.csv": metadata + "\n9.png,a,1\nsub/b.HEIC,a,1", "sub/b.HEIC": photo(11)})[1]
+    )
+
+
+def test_a_folders_content_is_known_without_building_it(build, tmp_path):
+    folder = tmp_path / "orchard"
+    build({"metadata.csv": CLEAN})
+    before = sorted(tmp_path.rglob("*"))
+    content = folder_content(folder, seed=1)
+    assert content == read_back(tmp_path / "out.parquet")[1]["content"]
+    assert sorted(tmp_path.rglob("*")) == before
+    (folder / "0.png").write_bytes(photo(77))
+    assert folder_content(folder, seed=1) != content
+    (folder / "0.png").unlink()
+    with pytest.raises(InputError, match=r"line 2: .* no such file"):
+        folder_content(folder, seed=1)

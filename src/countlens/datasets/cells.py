@@ -64,9 +64,21 @@ def label(value: Any) -> str:
     return words
 
 
+def label_key(label: str) -> str:
+    """Labels match whatever their letter case, and "bottle_caps" matches "bottle caps"."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
+
+
 def present(value: Any) -> str | None:
     words = optional_text(value) or ""
     return None if words.lower() in _MISSING else words
+
+
+def question(value: Any) -> str | None:
+    words = present(value)
+    if placeholder := re.search(r"\{\s*labels?\s*\}", words or "", re.IGNORECASE):
+        raise InputError(f"is asked as written, so {placeholder[0]} would reach the model; write the label out")
+    return words
 
 
 def count(value: Any) -> int:

@@ -34,7 +34,7 @@ def write_dataset(
     hub_features = {"info": {"features": {"image": {"_type": "Image"}}}}
     schema = table.schema.insert(1, pa.field("image", IMAGE))
     schema = schema.with_metadata({"huggingface": json.dumps(hub_features)})
-    content = hashlib.sha256(samples.to_json(orient="split", index=False).encode())
+    content = _hash_samples(samples)
     with atomic(path) as scratch, pq.ParquetWriter(scratch, schema) as writer:
         start = 0
         for group in _row_groups(images):
@@ -46,6 +46,18 @@ def write_dataset(
         if start != len(samples):
             raise ValueError(f"{start} images for {len(samples)} samples")
         writer.add_key_value_metadata({STAMP_KEY: encode_stamp({**stamp, "content": content.hexdigest()})})
+
+
+def dataset_content(samples: pd.DataFrame, images: Iterable[tuple[str, bytes]]) -> str:
+    """The `content` that `write_dataset` would stamp."""
+    content = _hash_samples(samples)
+    for _, data in images:
+        content.update(data)
+    return content.hexdigest()
+
+
+def _hash_samples(samples: pd.DataFrame) -> "hashlib._Hash":
+    return hashlib.sha256(samples.to_json(orient="split", index=False).encode())
 
 
 def _row_groups(images: Iterable[tuple[str, bytes]]) -> Iterator[list[Row]]:

@@ -18,7 +18,12 @@ from countlens.core.errors import InputError
 
 MAX_ROWS = 200_000
 MAX_MEGABYTES = 200
+PHOTO_NAME = re.compile(r".+\.(jpe?g|jfif|png|webp|tiff?|gif|bmp|hei[cf]|avif)", re.IGNORECASE)
 _TITLE_ROWS = 50
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+
+# A model's answer can be longer than the csv module's own limit for a cell.
+csv.field_size_limit(MAX_MEGABYTES * 10**6)
 
 
 class Record(NamedTuple):
@@ -32,7 +37,7 @@ class Record(NamedTuple):
 def read_table(path: Path, required: Sequence[str]) -> list[Record]:
     """The rows that aren't blank, with column names in lower case."""
     reader = {".jsonl": _jsonl, ".parquet": _parquet}.get(path.suffix.lower())
-    records = limit_rows(reader(path) if reader else _csv(path, required), path)
+    records = limit_rows(reader(path), path) if reader else _csv(path, required)
     found = {name for record in records for name in record.cells}
     if found and not found.issuperset(required):
         raise _missing_columns(path, required, found)
@@ -61,7 +66,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} can't be read ({error}). Check the path and the file.") from None
 
 
-def _csv(path: Path, required: Sequence[str]) -> Iterator[Record]:
+def _csv(path: Path, required: Sequence[str]) -> list[Record]:
     text = read_text(path)
     # The separator is the one that makes a header: counting characters is misled by titles and questions.
     line, separator, header = max(
@@ -70,23 +75,78 @@ def _csv(path: Path, required: Sequence[str]) -> Iterator[Record]:
     if not set(header).issuperset(required):
         raise _missing_columns(path, required, header)
     _refuse_repeats(header, f"{path}, line {line}")
+    lines = list(io.StringIO(text, newline=None))
+    records = limit_rows(_csv_rows(path, lines, line, separator, header, required), path)
+    if separator == "," and "count" in required and "count" in header[:-1]:
+        return _mark_thousands(records, header[header.index("count") + 1])
+    return records
+
+
+def _csv_rows(
+    path: Path, lines: list[str], above: int, separator: str, header: list[str], required: Sequence[str]
+) -> Iterator[Record]:
     # Strict, because an unclosed quote would otherwise swallow the rows after it without a word.
-    body = islice(io.StringIO(text, newline=None), line, None)
-    rows = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    rows = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
     width = max(index for index, name in enumerate(header) if name) + 1
-    place = f"{path}, line {line + 1}"
+    columns = {name: header.index(name) for name in required}
+    start, place = above, f"{path}, line {above + 1}"
     try:
         for row in rows:
+            end = above + rows.line_num
+            if end - start > 1 and _swallows_rows(lines[start:end], row, separator, columns):
+                raise InputError(
+                    f'{place}: a " opens a cell that runs on to line {end}, and swallows the rows between. '
+                    "If it is a ditto mark, write the value out; otherwise remove it, or close it on its line."
+                )
             if any(cell.strip() for cell in row[width:]):
                 yield Record(place, {}, f"more cells than the header; quote text that holds {separator!r}")
             elif any(cell.strip() for cell in row):
                 yield Record(place, dict(zip(header, row + [""] * width, strict=False)))
-            place = f"{path}, line {line + rows.line_num + 1}"
+            start, place = end, f"{path}, line {end + 1}"
     except csv.Error as error:
         raise InputError(
             f"{place}: a quoted cell doesn't end properly ({error}). Put the separator straight after "
             "the closing quote, and write a quote inside a cell twice."
         ) from None
+
+
+def _swallows_rows(lines: list[str], row: list[str], separator: str, columns: dict[str, int]) -> bool:
+    """Whether the `lines` of one `row` were meant as several. Two stray quotes are valid CSV, so it is a guess."""
+    if "file_name" in columns:
+        plain = [line.split(separator) for line in lines]
+        names = [cells[columns["file_name"]] for cells in plain if len(cells) > max(columns.values())]
+        if sum(bool(PHOTO_NAME.fullmatch(name.strip(' "\n'))) for name in names) > 1:
+            return True
+    # Ditto marks stand alone in one column, so the cell holds the rest of one row and the start of another.
+    index = next(index for index, cell in enumerate(row) if "\n" in cell)
+    head, *_, tail = row[index].split("\n")
+    after, before = head.split(separator), tail.split(separator)
+    if after[0].strip() or before[-1].strip() or len(before) != index + 1:
+        return False
+    if f"{separator} " in tail.rstrip() and f"{separator} " not in lines[0]:  # Prose, unlike the table.
+        return False
+    first, last = (
+        [
+            bool(_NUMBER.fullmatch(cell.strip()))
+            for at, cell in enumerate(cells)
+            if at != index and at in columns.values()
+        ]
+        for cells in (row[:index] + after, before + row[index + 1 :])
+    )
+    return bool(first) and first == last
+
+
+def _mark_thousands(records: list[Record], neighbour: str) -> list[Record]:
+    """An unquoted 1,200 is two cells. It shows where the column after the count has no numbers of its own."""
+    joined = {
+        record.place: f"{record.cells['count']},{record.cells[neighbour]}".strip()
+        for record in records
+        if _NUMBER.fullmatch(record.cells.get(neighbour, "").strip())
+    }
+    if 2 * len(joined) > len(records) or not all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", n) for n in joined.values()):
+        return records
+    advice = f"may be one count; write it without the comma, or else move the column {neighbour!r} away from count"
+    return [Record(r.place, {}, f"{joined[r.place]!r} {advice}") if r.place in joined else r for r in records]
 
 
 def _first_rows(text: str) -> Iterator[tuple[int, str, list[str]]]:

@@ -2,12 +2,12 @@
 
 import math
 import re
-import unicodedata
 from pathlib import Path
 from typing import Any
 
 from countlens.core.errors import InputError
 from countlens.datasets import cells
+from countlens.datasets.cells import label_key as label_key
 from countlens.datasets.tables import read_table
 
 
@@ -25,11 +25,6 @@ def bounded(top: float, value: Any) -> float:
 
 def size_norm(value: Any) -> float:
     return bounded(math.inf, value) if cells.present(value) else math.nan
-
-
-def label_key(label: str) -> str:
-    """Labels match whatever their letter case, and "bottle_caps" matches "bottle caps"."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split())
 
 
 def read_size_norms(path: Path) -> dict[str, float]:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -11,11 +12,12 @@ import pandas as pd
 
 from countlens.core.errors import InputError
 from countlens.core.jobs import progress
-from countlens.datasets.cells import refuse_faults
-from countlens.datasets.file import Row, write_dataset
-from countlens.datasets.images import decode_image
+from countlens.datasets.cells import label_key, refuse_faults
+from countlens.datasets.file import Row, dataset_content, write_dataset
+from countlens.datasets.images import decode_image, refuse_shallow
 from countlens.datasets.photos.metadata import MEASURES, read_metadata
 from countlens.datasets.photos.splits import link_groups, listing, settle_splits
+from countlens.datasets.photos.unlisted import unlisted_photos
 
 MAX_FILE_MEGABYTES = 1000
 
@@ -23,25 +25,41 @@ logger = logging.getLogger(__name__)
 
 
 def build_folder(folder: Path, output: Path, seed: int) -> None:
+    samples, images, notes = _read_folder(folder, seed)
+    for note in notes:
+        logger.warning(note)
+    stamp = {"source": folder.resolve().name, "seed": seed, "photos": True, "notes": notes}
+    write_dataset(output, samples, images, stamp)
+
+
+def folder_content(folder: Path, seed: int) -> str:
+    """The `content` that `build_folder` would stamp, after the same checks."""
+    samples, images, _ = _read_folder(folder, seed)
+    return dataset_content(samples, images)
+
+
+def _read_folder(folder: Path, seed: int) -> tuple[pd.DataFrame, Iterator[tuple[str, bytes]], list[str]]:
     rows, notes = read_metadata(folder)
     _check_photos(rows, folder)
     rows, repeats = _drop_repeats(rows)
+    twins = _compare_twins(rows)
     refuse_faults(rows)
     if repeats:
         notes.append(f"Rows that repeat an earlier one count once: {listing(repeats)}.")
+    if twins:
+        notes.append(
+            f"Rows repeat an earlier photo and label under another name or spelling, and each counts: {listing(twins)}."
+        )
+    if unlisted := unlisted_photos(folder, (row["path"] for row in rows)):
+        notes.append(f"The metadata leaves out {len(unlisted):,} of the folder's photos: {listing(unlisted)}.")
     _name_samples(rows)
 
     samples = pd.DataFrame(rows)
     samples["group"] = link_groups(*([row[key] for row in rows] for key in ("name", "image_sha256", "group")))
     samples, split_notes = settle_splits(samples, seed)
-    notes += split_notes
-    for note in notes:
-        logger.warning(note)
-
     optional = [key for key in ("question", "options", *MEASURES) if key in samples and samples[key].count()]
     images = ((name, path.read_bytes()) for name, path in zip(samples["name"], samples["path"], strict=True))
-    stamp = {"source": folder.resolve().name, "seed": seed, "photos": True, "notes": notes}
-    write_dataset(output, samples[["id", "label", "count", "group", "split", *optional]], images, stamp)
+    return samples[["id", "label", "count", "group", "split", *optional]], images, notes + split_notes
 
 
 def _check_photos(rows: list[Row], folder: Path) -> None:
@@ -61,6 +79,7 @@ def _check_photos(rows: list[Row], folder: Path) -> None:
         except OSError as error:
             raise InputError(f"{error.strerror}; make it readable") from None
         decode_image(data)
+        refuse_shallow(data)
         return path, hashlib.sha256(data).hexdigest()
 
     for row in progress([row for row in rows if "file_name" in row], "Checking photos"):
@@ -72,18 +91,33 @@ def _check_photos(rows: list[Row], folder: Path) -> None:
 
 
 def _drop_repeats(rows: list[Row]) -> tuple[list[Row], list[str]]:
-    """A row given twice would weigh double, and with two counts one of them is wrong."""
+    """A row given twice would weigh double."""
     first: dict[tuple[str, ...], Row] = {}
     kept, repeats = [], []
     for row in rows:
         earlier = row if row["faults"] else first.setdefault((row["name"], row["label"], row["question"]), row)
-        if earlier is not row and earlier["count"] != row["count"]:
-            row["faults"].append(f"its count contradicts {earlier['place']}; keep the right one")
-        elif earlier is not row and all(earlier.get(key) == row.get(key) for key in ("split", "group")):
+        if earlier is not row and all(earlier.get(key) == row.get(key) for key in ("count", "split", "group")):
             repeats.append(row["name"])
             continue
         kept.append(row)
     return kept, repeats
+
+
+def _compare_twins(rows: list[Row]) -> list[str]:
+    """Rows that ask the same of the same bytes. With two counts one is wrong; with one, they are named."""
+    first: dict[tuple[str, ...], Row] = {}
+    twins = []
+    for row in (row for row in rows if not row["faults"]):
+        earlier = first.setdefault(
+            (row["image_sha256"], label_key(row["label"]), label_key(row["question"] or "")), row
+        )
+        if earlier["count"] != row["count"]:
+            row["faults"].append(
+                f"its count contradicts {earlier['place']}, for the same photo and label; keep the right one"
+            )
+        elif earlier is not row and earlier.get("split") == row.get("split"):
+            twins.append(row["name"])
+    return twins
 
 
 def _name_samples(rows: list[Row]) -> None:

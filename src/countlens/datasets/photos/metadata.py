@@ -81,7 +81,7 @@ def _parsers(records: list[Record], subfolder: str) -> cells.Parsers:
         "file_name": partial(_file_name, subfolder),
         "label": cells.label,
         "count": cells.count,
-        "question": cells.present,
+        "question": cells.question,
         "group": cells.optional_text,
     }
     if subfolder:
