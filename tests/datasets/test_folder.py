@@ -275,3 +275,21 @@ def test_a_folders_content_is_known_without_building_it(build, tmp_path):
     (folder / "0.png").unlink()
     with pytest.raises(InputError, match=r"line 2: .* no such file"):
         folder_content(folder, seed=1)
+
+
+def test_a_message_lists_the_first_30_faults(build):
+    with pytest.raises(InputError, match=r"line 31: [^\n]*\n  and 2 more$"):
+        build({"metadata.csv": HEADER + "\n0.png,a,x" * 32})
+
+
+def test_photos_that_are_not_all_in_split_subfolders_are_split_anew(build):
+    _, notes = build({"metadata.csv": f"{CLEAN}test/a.png,a,1", "test/a.png": photo(20)})
+    assert "Split by group" in notes
+
+
+def test_a_linked_photo_is_read_and_the_separator_may_be_a_bar(build, tmp_path):
+    (tmp_path / "far.png").write_bytes(photo(20))
+    (tmp_path / "orchard").mkdir()
+    (tmp_path / "orchard" / "link.png").symlink_to(tmp_path / "far.png")
+    rows, _ = build({"metadata.csv": "file_name|label|count\nlink.png|a|1"})
+    assert rows["link.png"]["image"]["bytes"] == photo(20)
