@@ -1,9 +1,9 @@
-"""Scoring one file of answers: ours, or a results.json of the counting paper's authors."""
+"""Scoring one file of answers: ours, a results.json of the counting paper's authors, or any tool's log."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +11,10 @@ import pyarrow as pa
 from countlens.core.errors import InputError
 from countlens.core.parquet import read_parquet
 from countlens.scoring.answers import score
+from countlens.scoring.logs import read_log
 from countlens.scoring.metrics import Row, summarise
+from countlens.scoring.parsing import parse_count
+from countlens.scoring.reading import read_count
 
 _METRICS = ("n", "accuracy", "mae", "rmse", "unparsed")
 
@@ -31,6 +34,26 @@ def score_file(path: Path) -> Row:
     if scored["prompt"].nunique() > 1:
         result["by_prompt"] = {prompt: _metrics(part) for prompt, part in scored.groupby("prompt")}
     return result
+
+
+class ScoredLog(NamedTuple):
+    metrics: Row
+    disagreements: int
+    """How many answers the paper's first-number rule reads differently."""
+    unread: list[tuple[str, str]]
+    """The place and text of each answer that gives no count."""
+
+
+def score_log(path: Path, answer: str, truth: str, label: str | None) -> ScoredLog:
+    log = read_log(path, answer, truth, label)
+    counts = list(map(read_count, log["raw"], log["label"]))
+    predicted = pd.Series(counts, dtype=float)
+    scored = log.assign(predicted=predicted, parsed=predicted.notna(), correct=predicted == log["truth"], group=0)
+    return ScoredLog(
+        _metrics(scored),
+        sum(parse_count(raw) != count for raw, count in zip(log["raw"], counts, strict=True)),
+        list(log.loc[predicted.isna(), ["place", "raw"]].itertuples(index=False, name=None)),
+    )
 
 
 def _metrics(scored: pd.DataFrame) -> Row:

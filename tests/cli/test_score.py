@@ -1,0 +1,157 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from countlens.cli.main import main
+from countlens.core.parquet import write_parquet
+
+
+def scored(path, capsys):
+    assert main(["score", str(path), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_authors_nested_form(reference, capsys):
+    path = reference / "counting/sample_results_internvl3.json"
+    records = [
+        r for image in json.loads(path.read_text()).values() for target in image.values() for r in target.values()
+    ]
+    errors = np.array([record["pred"] - record["target"] for record in records])
+    expected = {
+        "n": 32,
+        "accuracy": 100 * (errors == 0).mean(),
+        "mae": abs(errors).mean(),
+        "rmse": (errors**2).mean() ** 0.5,
+        "unparsed": 0,
+    }
+    assert scored(path, capsys) == pytest.approx(expected)
+
+
+def test_the_authors_flat_form(reference, capsys):
+    result = scored(reference / "counting/sample_results_bpc_internvl3.json", capsys)
+    assert (result["n"], round(result["accuracy"], 2), result["unparsed"]) == (471, 67.09, pytest.approx(300 / 471))
+
+
+def test_raw_text_overrules_the_authors_parser(tmp_path, capsys):
+    records = {
+        "0": {"target": 16, "original_pred": "sixteen", "pred": 6},
+        "1": {"target": 1, "original_pred": "someone", "pred": 1},
+    }
+    (tmp_path / "results.json").write_text(json.dumps(records), encoding="utf-8-sig")
+    assert scored(tmp_path / "results.json", capsys) == {"n": 2, "accuracy": 50, "mae": 0, "rmse": 0, "unparsed": 50}
+
+
+def test_our_own_file_is_scored_for_each_prompt_too(tmp_path, capsys):
+    answers = pd.DataFrame({"prompt": ["closed", "open"], "truth": [3, 3], "raw": [" 3.", " 5."]})
+    write_parquet(tmp_path / "a.parquet", answers, {})
+    assert main(["score", str(tmp_path / "a.parquet")]) == 0
+    assert "accuracy 50.000 100.000 0.000" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [("a.json", "{", "can't be read"), ("a.json", "{}", "holds no answers"),
+     ("a.json", '{"7": {"pred": 1}}', "record 7"), ("a.parquet", "id,raw", "can't be read")],
+)  # fmt: skip
+def test_a_wrong_file_gets_one_message(tmp_path, capsys, name, text, message):
+    (tmp_path / name).write_text(text)
+    assert main(["score", str(tmp_path / name)]) == 2
+    assert message in capsys.readouterr().err
+
+
+LOG = pd.DataFrame(
+    {
+        "Model Output": ['I see 2 dogs.\n\nThere are "3" cats.', "None", "NA", "", "6"],
+        "GT": ["three", "<answer> 0 </answer>", "1", "2.0", "4"],
+        "thing": "cats",
+    }
+)
+RECORDS = LOG.to_dict("records")
+COLUMNS = ["--answer", "model_output", "--truth", "gt", "--label", "Thing"]
+EXPECTED = {"n": 5, "accuracy": 40, "mae": 2 / 3, "rmse": (4 / 3) ** 0.5, "unparsed": 40}
+FORMS = {
+    "a.csv": lambda path: LOG.to_csv(path, index=False),
+    "a.tsv": lambda path: LOG.to_csv(path, sep="\t"),
+    "lists.csv": lambda path: LOG.map(lambda cell: [cell]).to_csv(path),
+    "a.parquet": LOG.to_parquet,
+    "lists.parquet": LOG.map(lambda cell: [[cell]]).to_parquet,
+    "a.jsonl.gz": lambda path: LOG.to_json(path, orient="records", lines=True),
+    "lines.json": lambda path: LOG.to_json(path, orient="records", lines=True),
+    "list.json": lambda path: LOG.to_json(path, orient="records", indent=2),
+    "by_id.json": lambda path: LOG.to_json(path, orient="index"),
+    "pandas.json": LOG.to_json,
+    "columns.json": lambda path: path.write_text(json.dumps({"run": 1, "data": LOG.to_dict("list")})),
+    "results.json": lambda path: path.write_text(json.dumps({"args": {"gt": "a.txt"}, "results": RECORDS})),
+}
+
+
+def score_log(path, capsys, *options):
+    assert main(["score", str(path), "--json", *options]) == 0
+    out, err = capsys.readouterr()
+    return json.loads(out), err
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_log_scores_the_same_in_every_form(tmp_path, capsys, name):
+    FORMS[name](tmp_path / name)
+    result, notes = score_log(tmp_path / name, capsys, *COLUMNS)
+    assert result == pytest.approx(EXPECTED)
+    assert "would read 1 of 5 answers differently" in notes
+    assert "No count was read in 2 of 5" in notes
+    assert "'NA'" in notes
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_nested_fields_and_numbers(tmp_path, capsys, name):
+    log = pd.DataFrame({"doc": [{"answer": 3.0}] * 4, "filtered_resps": [[3.0], [-1.0], [2.5], []]})
+    log.to_parquet(tmp_path / "a.parquet")
+    log.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    result, _ = score_log(tmp_path / name, capsys, "--answer", "filtered_resps", "--truth", "doc.answer")
+    assert (result["accuracy"], result["unparsed"]) == (25, 75)
+
+
+def test_a_very_long_thought_fits_in_a_cell(tmp_path, capsys):
+    (tmp_path / "a.csv").write_text(f"a,t\n<think>{'hm ' * 50_000}</think>3,3\n")
+    assert score_log(tmp_path / "a.csv", capsys, "--answer", "a", "--truth", "t")[0]["accuracy"] == 100
+
+
+def test_a_log_with_no_readable_answer_says_so(tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("a,t\n<think>I see 3,3\n")
+    assert "No answer could be read" in score_log(tmp_path / "a.csv", capsys, "--answer", "a", "--truth", "t")[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "reply,t\n3,3", "no column named a (found: 'reply', 't')"),
+        ("a.json", '{"results": [{"doc": {"t": 3}, "a": 3}]}', "no column named t (found: doc.t, a)"),
+        ("a.csv", "a,t\n3,3\n3,many", "a.csv, line 3: t 'many' is not a whole number"),
+        ("a.csv", "a,t\n0,None", "line 2: t 'none'"),
+        ("a.csv", "a,t\nYes, 3,3", "line 2: more cells"),
+        ("a.csv", "id,a,t\n1,3,3\n2,4,4\nTotal,,7", "line 4: this is the total"),
+        ("a.jsonl", '{"a": 3, "t": 3}\n\n{"a": 3}', "line 3: t is empty"),
+        ("a.jsonl", '{"a": 3, "t": 3}\n{"a": 3, "t', "from line 2: not valid JSON"),
+        ("a.json", '[{"a": 1, "t": true}]', "record 1: t 'true'"),
+        ("a.json", '[{"a": ["1", "2"], "t": 1}]', "record 1: a holds 2 values"),
+        ("a.json", '{"7": {"a": 1, "t": 1}, "7": {"a": 2, "t": 1}}', "'7' appears twice"),
+        ("a.json", '{"old": [{"a": 1, "t": 1}], "new": [{"a": 2, "t": 1}]}', "several tables (old, new)"),
+        ("a.json", "[]", "has no rows"),
+        ("a.parquet", "a,t", "not a readable Parquet file"),
+    ],
+)
+def test_a_wrong_log_gets_a_message_with_the_place(tmp_path, capsys, name, text, message):
+    (tmp_path / name).write_text(text)
+    assert main(["score", str(tmp_path / name), "--answer", "a", "--truth", "t"]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--answer", "a"], "add --truth"), (["--truth", "t"], "add --answer"), (["--label", "l"], "add --answer"),
+     (["--answer", "a", "--truth", "A"], "both name")],
+)  # fmt: skip
+def test_a_log_needs_two_columns(capsys, options, message):
+    assert main(["score", "a.csv", *options]) == 2
+    assert message in capsys.readouterr().err
