@@ -1,13 +1,13 @@
 """The `countlens` command."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from countlens import __version__
+from countlens.cli import score
 from countlens.core.errors import InputError
 from countlens.study.config import workflow_root
 
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
                 print(f"Wrote {export(**options)}")
             case _:
-                _score(options["file"], options["json"])
+                return score.run(**options)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
@@ -47,9 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("model", help="a name in the catalog, a hub id or a folder")
     check.add_argument("--configfile", type=Path, help="the study whose catalog, prompts and size to use")
 
-    score = commands.add_parser("score", help="score a file of answers")
-    score.add_argument("file", type=Path, help="results/answers/MODEL/DATASET.parquet, or the authors' results.json")
-    score.add_argument("--json", action="store_true", help="print JSON")
+    score.add_arguments(commands.add_parser("score", help="score a file of answers"))
 
     export = commands.add_parser("export", help="write a repaired model that plain transformers loads")
     export.add_argument("model", nargs="?", help="needed if the study repaired several")
@@ -59,19 +57,3 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--method", choices=["rows", "full"], help="default: rows")
     export.add_argument("--seed", type=int, help="default: the lowest")
     return parser
-
-
-def _score(file: Path, as_json: bool) -> None:
-    from countlens.scoring.results_file import score_file
-
-    result = score_file(file)
-    if as_json:
-        print(json.dumps(result))
-        return
-    by_prompt = result.pop("by_prompt", {})
-    if by_prompt:
-        print(" " * 9 + "".join(f"{name:>10}" for name in ("all", *by_prompt)))
-    for name in result:
-        values = (column[name] for column in (result, *by_prompt.values()))
-        cells = ("undefined" if value is None else str(value) if name == "n" else f"{value:.3f}" for value in values)
-        print(f"{name:<9}" + "".join(f"{cell:>10}" for cell in cells))
