@@ -16,7 +16,8 @@ from typing import Any
 import torch
 
 from benchmarks.timing import Result, timed
-from countlens.study.config import load_config, read_yaml, workflow_root
+from countlens.study.config import load_config, workflow_root
+from countlens.study.yaml_file import read_yaml
 
 NONE = float("nan")
 

@@ -64,6 +64,7 @@ inference:
   batch_size: 8
   shard_size: 250
   max_new_tokens: 5
+  check: true
 
 probes:
   datasets: [baseline, distractors, varied-size]
@@ -91,6 +92,7 @@ quantifiers:
   ratings: null
   fsc147: null
   visual_genome: null
+  max_loss: 0.25
   size_norms: null
   bins: 33
   per_bin: 33
@@ -114,4 +116,4 @@ bpc:
 countbenchqa:
   source: https://huggingface.co/datasets/vikhyatk/CountBenchQA/resolve/76d600309e9d6147bd3713b4cd431518ac1206c8
 
-downloads: {workers: 8, timeout: 60, retries: 3, max_megabytes: 50}
+downloads: {workers: 8, timeout: 60, retries: 3, max_megabytes: 50, accept_passing_faults: false}

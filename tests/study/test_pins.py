@@ -5,7 +5,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from countlens.study.config import read_yaml, workflow_root
+from countlens.study.config import workflow_root
+from countlens.study.yaml_file import read_yaml
 
 ROOT = workflow_root()
 LINES = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if not line.startswith("#")]

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from countlens.study.config import read_yaml
+from countlens.study.yaml_file import read_yaml
 from tests.workflow.studies import ROOT, photo_folder, planned, snakemake, tiny_study
 
 OFFLINE = {"HF_HUB_OFFLINE": "1"}

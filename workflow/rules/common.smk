@@ -101,6 +101,7 @@ def model_resources(images=plan.config["inference"]["shard_size"]):
         "mem_mb": lambda w, attempt: round(attempt * (4000 + 2500 * billions(w))),
         "runtime": lambda w, attempt: round(attempt * (10 + billions(w) + images * (0.2 + 0.3 * billions(w)) / 60)),
         "batch_size": lambda w: plan.setting(w.model, "batch_size"),
+        "check": int(plan.config["inference"]["check"]),
         "device": lambda w: plan.setting(w.model, "device"),
     }
 

@@ -4,8 +4,8 @@
 import snakemake.dag
 import snakemake.jobs
 
-from countlens.study.corrections import faults
 from countlens.study.freshness import Job
+from countlens.study.warnings import corrections
 
 
 def settings_of(job, under):
@@ -26,7 +26,7 @@ def cause_of(dag, job):
 @opening.refusing()
 def force_outdated(dag):
     causes = {job: cause_of(dag, job) for job in dag.jobs}
-    notes = [fault.message() for fault in faults(outline)]
+    notes = []
     for job in filter(causes.get, causes):
         if job.output[0].startswith("results/shards/"):  # A leftover shard is no reason to redo what is gathered.
             if all(not causes[whole] and all(map(os.path.exists, whole.output)) for whole in dag.depending[job]):
@@ -34,7 +34,7 @@ def force_outdated(dag):
         elif "version" in job.rule.params.keys():
             notes.append(f"{job.output[0]} is out of date. What changed: {causes[job]}.")
         dag.forcefiles.update(job.output)
-    for note in notes:
+    for note in [*notes, *corrections(outline, set(map(str, dag.forcefiles)))]:
         logger.warning(note)
 
 

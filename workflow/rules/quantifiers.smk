@@ -38,6 +38,7 @@ rule download_vaquum:
         version=DATASETS.number,
         settings=told(quantifying.keys("fsc147", "visual_genome")),
         limits=plan.config["downloads"],
+        max_loss=plan.config["quantifiers"]["max_loss"],
     script:
         JOB
 

@@ -42,7 +42,7 @@ rule diagnose:
         sources=[path for analysis in outline.analyses for paths in analysis.inputs().values() for path in paths],
         datasets=dataset_files(outline.datasets),
     output:
-        reported_tables(["results/tables/diagnosis.csv", "results/tables/skipped.csv"]),
+        reported_tables(expand("results/tables/{name}.csv", name=["diagnosis", "skipped", "warnings"])),
     log:
         "logs/tables/diagnosis.log",
     conda:

@@ -12,6 +12,7 @@ $defs:
     items: {type: string}
     description: Write a list of names, such as [one, two].
   positive: &positive {type: integer, minimum: 1}
+  length: &length {<<: *positive, maximum: 100000, description: The most tokens of an answer.}
   seed: &seed {type: integer, minimum: 0, maximum: 4294967295, description: The seed of the random draws.}
   rate: &rate {type: number, exclusiveMinimum: 0, description: A learning rate.}
   text: &text {type: string, description: "Put text that starts with { or holds a colon in quotes."}
@@ -64,6 +65,8 @@ properties:
         architecture: {type: [string, "null"], description: The name of the architecture in open_clip.}
         processor: {type: object, description: Options for the processor.}
         template: {type: [string, "null"], pattern: '\{text\}', description: "The prompt form, which holds {text}."}
+        template_options: {type: object, description: "Variables of the chat template, such as {enable_thinking: false}."}
+        max_new_tokens: *length
         text_first: {type: boolean}
         trust_remote_code: {type: boolean}
         dtype: *dtype
@@ -117,19 +120,26 @@ properties:
       captions: {<<: *closed, properties: {count: *text, shape: *text, color: *text}}
   inference:
     <<: *closed
-    properties: {device: *device, dtype: *dtype, batch_size: *positive, shard_size: *positive, max_new_tokens: *positive}
+    properties:
+      device: *device
+      dtype: *dtype
+      batch_size: *positive
+      shard_size: *positive
+      max_new_tokens: *length
+      check: {type: boolean}
   bpc:
     <<: *closed
     properties:
       source: {type: string}
       manifest: *place
       seed: *seed
-      max_loss: {type: number, minimum: 0, maximum: 1, description: The share of images that may be lost.}
+      max_loss: &loss {type: number, minimum: 0, maximum: 1, description: The share of images that may be lost.}
   countbenchqa: {<<: *closed, properties: {source: {type: string}}}
   downloads:
     <<: *closed
     properties:
-      workers: *positive
+      accept_passing_faults: {type: boolean}
+      workers: {<<: *positive, maximum: 1000}
       timeout: {type: number, exclusiveMinimum: 0}
-      retries: {type: integer, minimum: 0}
+      retries: {type: integer, minimum: 0, maximum: 1000}
       max_megabytes: {type: number, exclusiveMinimum: 0}

@@ -13,10 +13,15 @@ from countlens.core.jobs import launch
 
 
 def load():
+    from countlens.inference.first_check import require_sound
     from countlens.models.load import load_model
 
     settings, device = snakemake.params.settings, snakemake.resources.device
-    return load_model(Path(snakemake.input.record), device, settings["dtype"], settings.get("keep") == "encoder")
+    random_encoder = settings.get("keep") == "encoder"
+    model = load_model(Path(snakemake.input.record), device, settings["dtype"], random_encoder)
+    if snakemake.resources.check and not random_encoder:
+        require_sound(model)
+    return model
 
 
 launch(snakemake, {"model": load, "load": lambda: load})

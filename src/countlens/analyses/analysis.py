@@ -35,6 +35,8 @@ class Analysis(ABC):
     rules: ClassVar[tuple[str, str]]  # Of its tables and of its figures
     tables: ClassVar[Mapping[str, bool]]  # True for the counting paper's own, which are also written as LaTeX
     sections: ClassVar[Mapping[str, list[str]]]  # The report's questions, with the topics that answer each
+    numbers: ClassVar[Mapping[str, str]] = {}  # For a topic, the table behind its figures and the columns to show
+    terms: ClassVar[Mapping[str, str]] = {}  # For the report's glossary
     versions: ClassVar[tuple[Version, ...]] = ()
     gpu_rules: ClassVar[tuple[str, ...]] = ()  # These get what a profile gives `infer`
 
@@ -77,6 +79,10 @@ class Analysis(ABC):
         """For the terminal."""
         return []
 
+    def warnings(self, rows: Rows) -> Iterable[str]:
+        """What a reader must know before trusting a number. For the terminal and the top of the report."""
+        return []
+
     @classmethod
     def table_files(cls) -> list[str]:
         suffixes = {name: ("csv", "tex")[: 1 + latex] for name, latex in cls.tables.items()}
@@ -97,8 +103,3 @@ def figure_files(names: Iterable[str]) -> list[str]:
 
 def dataset_files(names: Iterable[str]) -> list[str]:
     return [f"results/datasets/{name}.parquet" for name in sorted(names)]
-
-
-def with_interval(row: Mapping[str, str], column: str) -> str:
-    span = f" ({float(row['ci_low']):.1f} to {float(row['ci_high']):.1f})" if row["ci_low"] else ""
-    return f"{float(row[column]):.1f}{span}"

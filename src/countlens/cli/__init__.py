@@ -4,11 +4,14 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
 
 from countlens import __version__
 from countlens.cli import check, export, score
 from countlens.core.errors import InputError
 from countlens.study.config import workflow_root
+from countlens.study.yaml_file import read_yaml
 
 _COMMANDS = {
     "check": (check, "try a model on its real weights before spending GPU days"),
@@ -18,11 +21,20 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else list(argv))
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+
+
+def _dispatch(argv: list[str]) -> int:
     if argv[:1] == ["run"]:
-        os.execv(
-            sys.executable, [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / "Snakefile"), *argv[1:]]
-        )
+        for flag, file in pairwise(argv):  # Of a syntax error, Snakemake names neither the file nor the line.
+            if flag in ("--configfile", "--configfiles") and file.endswith((".yaml", ".yml")):
+                read_yaml(Path(file))
+        snakefile = str(workflow_root() / "Snakefile")
+        os.execv(sys.executable, [sys.executable, "-m", "snakemake", "-s", snakefile, *argv[1:]])
     parser = argparse.ArgumentParser(prog="countlens", description="How well a vision-language model counts.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -30,8 +42,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, (module, purpose) in _COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=purpose))
     options = vars(parser.parse_args(argv))
-    try:
-        return int(_COMMANDS[options.pop("command")][0].run(**options))
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+    return int(_COMMANDS[options.pop("command")][0].run(**options))

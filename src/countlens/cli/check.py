@@ -5,7 +5,8 @@ from pathlib import Path
 
 from countlens.analyses.plan import Plan
 from countlens.core.errors import InputError
-from countlens.study.config import load_config, read_yaml
+from countlens.study.config import load_config
+from countlens.study.yaml_file import read_yaml
 
 
 def add_arguments(parser: ArgumentParser) -> None:

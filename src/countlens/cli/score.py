@@ -28,7 +28,10 @@ def run(file: Path, json: bool, answer: str | None, truth: str | None, label: st
     from countlens.scoring.results_file import score_file, score_log
 
     if answer is None and truth is None and label is None:
-        _print(score_file(file), json)
+        metrics = score_file(file)
+        _print(metrics, json)
+        if metrics["unparsed"] == 100:
+            print("No answer could be read, so the accuracy of 0 says nothing about counting.", file=sys.stderr)
         return 0
     if not answer or not truth:
         missing = " and ".join(

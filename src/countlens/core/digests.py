@@ -40,7 +40,7 @@ def remembered(what: Any, files: Iterable[Path], compute: Callable[[], str]) -> 
     """Spare a second reading of untouched files. No write can leave a file's ctime as it was."""
     states = [(str(file), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for file in files]
     memory = _MEMORY / digest([what, states])
-    if memory.is_file() and (known := memory.read_text()).endswith("\n"):
+    if memory.is_file() and (known := memory.read_text()).endswith("\n") and known.strip():
         return known[:-1]
     result = compute()
     with suppress(OSError):  # Outside a study there is nowhere to keep it.

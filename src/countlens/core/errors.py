@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from countlens.core.digests import digest
@@ -19,8 +20,9 @@ class NotApplicableError(Exception):
 
 def leave_error(error: InputError) -> None:
     """For the end of the run, which shows each message once, however many jobs on whichever nodes met it."""
-    ERRORS.mkdir(parents=True, exist_ok=True)
-    (ERRORS / f"{digest(str(error))}.txt").write_text(f"Error: {error}", encoding="utf-8")
+    with suppress(OSError):  # On a full disk.
+        ERRORS.mkdir(parents=True, exist_ok=True)
+        (ERRORS / f"{digest(str(error))}.txt").write_text(f"Error: {error}", encoding="utf-8")
 
 
 def suggestion(name: str, known: Collection[str]) -> str:

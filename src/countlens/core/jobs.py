@@ -6,6 +6,7 @@ import inspect
 import logging
 import os
 import pkgutil
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -77,6 +78,8 @@ def _logged(log: str) -> Iterator[None]:
         gc.freeze()
     except InputError as error:
         leave_error(error)
+        if not shutil.disk_usage(log).free:
+            print(f"Error: {error}", file=_terminal, flush=True)
         sys.exit(f"Error: {error}")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):

@@ -15,6 +15,10 @@ def fill(template: str, **values: Any) -> str:
 
 def check_placeholders(place: str, text: str, names: set[str]) -> None:
     """A misspelt placeholder would reach the model as it stands."""
+    if odd := re.search(r"\{\s+\w+\s*\}|\{\w+\s+\}|\{\{\s*\w+\s*\}\}", text):
+        raise InputError(
+            f"{place}: write {odd[0]} as {{{odd[0].strip('{ }')}}}, with one pair of braces and no spaces."
+        )
     found = set(_PLACEHOLDER.findall(text))
     if unknown := found - names:
         options = ", ".join(f"{{{name}}}" for name in sorted(names)) or "none"

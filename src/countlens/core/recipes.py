@@ -55,11 +55,8 @@ def identity(path: Path) -> str:
     if path.parent == Path("results/datasets"):
         return digest(peek(path)["content"])
     if path.parent == Path("results/models"):  # Its revision stands for the files, wherever they lie.
-        return digest({key: value for key, value in read_json(path).items() if value and key not in PLACE})
+        return digest({k: v for k, v in read_json(path).items() if v and k not in ("checkpoint", "files")})
     return digest(peek(path) if path.suffix in (".h5", ".safetensors") else hash_files([path]))
-
-
-PLACE = ("checkpoint", "files")
 
 
 @cache

@@ -3,11 +3,12 @@
 import json
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from countlens import __version__
+from countlens.core import __version__
 from countlens.core.errors import InputError
 
 FORMAT_VERSION = 1
@@ -23,10 +24,15 @@ of_this_job: Stamp = {}
 _LIBRARIES = ("numpy", "PIL", "pyarrow", "h5py", "sklearn", "torch", "transformers", "open_clip")
 
 
+def library_versions() -> dict[str, str]:
+    return {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules} | {
+        "countlens": __version__
+    }
+
+
 def encode_stamp(stamp: Mapping[str, Any]) -> str:
     """A stamp that is handed on keeps its `version`, and the `versions` of its libraries."""
-    versions = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
-    whole = {"versions": versions | {"countlens": __version__}, **of_this_job, **stamp, "format": FORMAT_VERSION}
+    whole = {"versions": library_versions(), **of_this_job, **stamp, "format": FORMAT_VERSION}
     return json.dumps(whole | {key: of_this_job[key] for key in of_this_job.keys() & {"recipe"}}, sort_keys=True)
 
 
@@ -58,6 +64,17 @@ def peek(path: Path) -> Stamp:
             return decode_stamp(found[0], path)
     except (OSError, ValueError, LookupError):
         raise damaged(path) from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """The libraries of all three formats report damage without the file's name, and with many types of error."""
+    try:
+        yield
+    except (InputError, MemoryError, FileNotFoundError):
+        raise
+    except Exception as error:
+        raise damaged(path, str(error).strip()) from None
 
 
 def damaged(path: Path, cause: object = "it has no stamp") -> InputError:

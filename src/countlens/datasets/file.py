@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from countlens.core.files import atomic
 from countlens.core.parquet import read_stamp
-from countlens.core.stamps import STAMP_KEY, Stamp, encode_stamp
+from countlens.core.stamps import STAMP_KEY, Stamp, encode_stamp, reading
 
 Row = dict[str, Any]
 
@@ -36,7 +36,7 @@ def write_dataset(
     schema = table.schema.insert(1, pa.field("image", IMAGE))
     schema = schema.with_metadata({"huggingface": json.dumps(hub_features)})
     content = _hash_samples(samples)
-    with atomic(path) as scratch, pq.ParquetWriter(scratch, schema) as writer:
+    with atomic(path) as scratch, pq.ParquetWriter(scratch, schema, write_page_checksum=True) as writer:
         start = 0
         for group in _row_groups(images):
             for image in group:
@@ -76,14 +76,15 @@ def _row_groups(images: Iterable[tuple[str, bytes]]) -> Iterator[list[Row]]:
 
 def read_samples(path: Path) -> tuple[pd.DataFrame, Stamp]:
     """Every column but the images."""
-    columns = [name for name in pq.read_schema(path).names if name != "image"]
-    return pd.read_parquet(path, columns=columns), read_stamp(path)
+    with reading(path):
+        columns = [name for name in pq.read_schema(path).names if name != "image"]
+        return pd.read_parquet(path, columns=columns, page_checksum_verification=True), read_stamp(path)
 
 
 def read_rows(path: Path, positions: Sequence[int]) -> Iterator[Row]:
     """Stream the rows at `positions`, which ascend, with their images."""
     wanted = set(positions)
-    with pq.ParquetFile(path) as file:
+    with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
         start = 0
         for index in range(file.num_row_groups):
             size = file.metadata.row_group(index).num_rows

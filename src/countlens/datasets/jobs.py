@@ -8,7 +8,7 @@ from countlens.datasets.download import Limits
 from countlens.datasets.file import write_dataset
 from countlens.datasets.photos.bpc import build_bpc
 from countlens.datasets.photos.countbenchqa import build_countbenchqa
-from countlens.datasets.photos.folder import build_folder
+from countlens.datasets.photos.folder import build_folder, folder_content
 from countlens.datasets.scenes.settings import design, draw
 
 
@@ -28,3 +28,7 @@ def download_photos(settings: dict[str, Any], limits: dict[str, Any], max_loss: 
         build_bpc(output, cache, **settings, max_loss=max_loss, limits=Limits(**limits))
     else:
         build_countbenchqa(output, cache, settings["source"])
+
+
+def content_of(folder: str, seed: str) -> str:
+    return folder_content(Path(folder), int(seed))

@@ -1,10 +1,18 @@
 """What the built-in datasets are for."""
 
+import re
 from collections.abc import Iterable
 
-from countlens.core.recipes import Version
+from countlens.core.recipes import Correction, Version
+from countlens.core.stamps import Stamp
 
-DATASETS = Version(1)
+
+def _throttled(stamp: Stamp) -> str:
+    passing = re.search(r"HTTP (429|5\d\d)|timed out|asks for a pause", " ".join(stamp.get("notes", [])))
+    return f"it lacks images that were taken for dead links ({passing[0]}). All results on it follow" if passing else ""
+
+
+DATASETS = Version(2, corrections=(Correction(2, "datasets/*.parquet", _throttled),))
 
 SCENES = ("baseline", "training", "distractors", "clustered", "scattered", "recognition", "varied-size")
 NOT_TESTS = ("training", "recognition")

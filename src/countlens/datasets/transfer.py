@@ -14,7 +14,7 @@ import tenacity
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from countlens import __version__
+from countlens.core import __version__
 
 MAX_SILENCE = 30
 FIRST_BACKOFF = 0.5

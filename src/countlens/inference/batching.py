@@ -72,6 +72,8 @@ def in_batches(
         for current, _ in itertools.pairwise(itertools.chain(started, [None])):
             assert current is not None
             batch, prepared = current
+            if isinstance(error := prepared.exception(), InputError):
+                raise InputError(f"{error} The samples were: {', '.join(row['id'] for row in batch)}.")
             yield from zip(batch, run(batch, prepared.result()), strict=True)
 
     with ThreadPoolExecutor(1, initializer=leave_cores_to_the_model) as background:

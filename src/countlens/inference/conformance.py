@@ -5,7 +5,8 @@ The tests run them on a tiny model of each family, and `countlens check` on a us
 
 import io
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -21,6 +22,13 @@ from countlens.models.protocols import Answers, Model, Opens
 
 _STATEMENT = "There are a few shapes in the image."
 _NEW_TOKENS = 4
+# For float32 and for lower precisions: a state's relative error, and a logit's lag as a share of the largest.
+_TOLERANCE = {True: 1e-4, False: 0.1}
+_NEAR_TIE = {True: 1e-4, False: 0.03}
+
+
+if TYPE_CHECKING:
+    from countlens.models.local.dual import DualEncoder
 
 
 class Check(NamedTuple):
@@ -50,45 +58,76 @@ def check_rows() -> list[Row]:
 
 @torch.inference_mode()
 def check_model(model: Model, wording: Mapping[str, str]) -> Iterator[Check]:
+    yield from quick_checks(model)
     dual = not isinstance(model, Answers)
-    opaque = not dual and not isinstance(model, Opens)
+    if not dual and not isinstance(model, Opens):
+        return
     questions = Questions(["closed"] if dual else ["closed", "open"], wording, [])
-    visitor = visitor_for(model, questions, "nothing" if opaque else "layers", _NEW_TOKENS)
-    # Relative errors. Lower precisions round differently from batch to batch.
-    exact = model.runtime.dtype == torch.float32
-    tolerance = 1e-4 if exact else 0.1
+    visitor = visitor_for(model, questions, "layers", _NEW_TOKENS)
 
     def visit(rows: list[Row]) -> list[Visit]:
         return list(visitor.compute(rows, visitor.prepare(rows)))
 
-    def close(name: str, pairs: list[tuple[Any, Any]]) -> Check:
-        error = max(_relative_error(*pair) for pair in pairs)
-        return Check(name, error <= tolerance, f"relative error {error:.1e}")
-
-    def same(name: str, pairs: list[tuple[Any, Any]]) -> Check:
-        agree = sum(ours == theirs for ours, theirs in pairs)
-        return Check(name, agree >= (len(pairs) if exact else len(pairs) / 2), f"{agree} of {len(pairs)} agree")
-
     rows = check_rows()
-    batched, singles = visit(rows), [visit([row])[0] for row in rows]
-    pairs = list(zip(batched, singles, strict=True))
-    yield same(
-        "a batch answers as single images do", [(a.answers[k], b.answers[k]) for a, b in pairs for k in a.answers]
-    )
-    if opaque:
-        return
+    with _full_precision():
+        batched, singles = visit(rows), [visit([row])[0] for row in rows]
+        other = visit([rows[0] | {"image": rows[1]["image"]}])[0]
+        compared = _against_library(model, questions, rows, batched) if isinstance(model, Opens) else {}
     floats = [name for name, values in batched[0].layers.items() if values.dtype == np.float32]
-    yield close(
-        "a batch has the states of single images", [(a.layers[n], b.layers[n]) for a, b in pairs for n in floats]
-    )
-    other = visit([rows[0] | {"image": rows[1]["image"]}])[0]
+    pairs = [(a.layers[name], b.layers[name]) for a, b in zip(batched, singles, strict=True) for name in floats]
+    yield _close(model, "a batch has the states of single images", pairs)
     seen = "V_mean" if dual else "H_last"
     change = _relative_error(other.layers[seen][-1], singles[0].layers[seen][-1])
     yield Check("another image gives other states", change > 1e-3, f"relative change {change:.1e}")
+    yield from (_close(model, name, pairs) for name, pairs in compared.items())
     if isinstance(model, Opens):
-        for name, compared in _against_library(model, questions, rows, batched).items():
-            yield (close if isinstance(compared[0][0], np.ndarray) else same)(name, compared)
         yield _check_prompt(model, questions.text(rows[0], "closed"), images_of(rows)[0])
+
+
+@torch.inference_mode()
+def quick_checks(model: Model) -> list[Check]:
+    """Two images in a batch with two questions each, against a plain pass for each image."""
+    images = images_of(check_rows()[:2])
+    with _full_precision():
+        if isinstance(model, Opens):
+            return _check_decoding(model, images)
+        if isinstance(model, Answers):  # It reads one prompt at a time, so there is no rounding to excuse.
+            together, *alone = (
+                model.generate(next(model.read(model.prepare(some, [["How many?"] * len(some)]))), _NEW_TOKENS).texts
+                for some in (images, images[:1], images[1:])
+            )
+            return [Check("a batch answers as single images do", together == [*alone[0], *alone[1]], "2 images")]
+        dual = cast("DualEncoder", model)
+        both, *singles = (dual.look(dual.prepare(some))["Enc"][0] for some in (images, images[:1], images[1:]))
+        return [_close(model, "a batch has the embeddings of single images", [(both, torch.cat(singles))])]
+
+
+def _check_decoding(model: Opens, images: list[Image.Image]) -> list[Check]:
+    """Rounding flips near-ties, so texts can't be compared. The plain pass is fed our tokens, and must favour each."""
+    texts = ["How many squares are there?", "Count the very large magenta circles, and then describe them."]
+    *_, context = model.read(model.prepare(images, [["Why?"] * len(images), texts]))
+    states, shortfalls = [], []
+    for image, text, ours in zip(images, texts, model.generate(context, _NEW_TOKENS).states, strict=True):
+        tokens = model.logits(model.runtime.place(ours)).argmax(-1).tolist()
+        hidden, logits = _forward(model, _inputs(model, image, text), tokens[:-1])
+        logits = logits[-len(tokens) :]
+        states.append((ours.float(), hidden[-1, -len(tokens) :]))
+        shortfalls += ((logits.amax(1) - logits[range(len(tokens)), tokens]) / logits.abs().amax(1)).tolist()
+    greedy = max(shortfalls) <= _NEAR_TIE[model.runtime.dtype == torch.float32]
+    return [
+        _close(model, "a batch decodes with the states of a plain pass", states),
+        Check("each token is the plain pass's best, or tied with it", greedy, f"short by {max(shortfalls):.1e}"),
+    ]
+
+
+def _close(model: Model, name: str, pairs: list[tuple[Any, Any]]) -> Check:
+    error = max(_relative_error(*pair) for pair in pairs)
+    return Check(name, error <= _TOLERANCE[model.runtime.dtype == torch.float32], f"relative error {error:.1e}")
+
+
+def _full_precision() -> AbstractContextManager[None]:
+    """By default a GPU rounds float32 convolutions to 10 bits, which is no fault of the adapter."""
+    return cast("AbstractContextManager[None]", torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
 
 
 def _against_library(
@@ -98,7 +137,7 @@ def _against_library(
     texts = [[questions.text(row, kind) for row in rows] for kind in questions.kinds]
     *_, open_context = model.read(model.prepare(images, texts))
     scores = model.log_probs(open_context, [_STATEMENT] * len(rows))
-    pooling, lens, along, greedy, continuations = [], [], [], [], []
+    pooling, lens, along, continuations = [], [], [], []
     for i, (row, visit) in enumerate(zip(rows, visits, strict=True)):
         closed, asked_openly = (_inputs(model, images[i], by_image[i]) for by_image in texts)
         end = closed["input_ids"].shape[1] - 1
@@ -117,11 +156,6 @@ def _against_library(
         normed = model.anatomy.final_norm(model.runtime.place(hidden[:-1, answer]))
         by_layer = torch.cat([model.logits(normed).cpu(), logits[answer][None]])
         lens += [(visit.layers["Lens_digits"][:, 0], by_layer[:, prompter.digit_tokens])]
-        with model.plain() as plain:
-            tokens = plain.generate(**asked_openly, max_new_tokens=_NEW_TOKENS, do_sample=False, repetition_penalty=1.0)
-        reply = prompter.tokenizer.decode(tokens[0, asked_openly["input_ids"].shape[1] :], skip_special_tokens=True)
-        ours = visit.answers["open"][1]
-        greedy += [(ours[: len(reply)] if reply[-1:].isdigit() else ours, reply)]  # Ours finishes a number.
         statement = prompter.reply_tokens(_STATEMENT)
         logits = _forward(model, asked_openly, statement)[1][-len(statement) - 1 : -1]
         continuations += [
@@ -131,7 +165,6 @@ def _against_library(
         "pooled states equal those of output_hidden_states": pooling,
         "the answer position's states equal a plain pass's": along,
         "the lens is norm and head, and ends in the model's logits": lens,
-        "decoding is greedy": greedy,
         "cached continuations equal a plain pass": continuations,
     }
 
@@ -143,9 +176,7 @@ def _check_prompt(model: Opens, text: str, image: Image.Image) -> Check:
     if model.record.template is None:
         content = [{"type": "image", "image": image}, {"type": "text", "text": text}]
         turn = [{"role": "user", "content": content[::-1] if model.record.text_first else content}]
-        theirs = model.prompter.processor.apply_chat_template(
-            turn, add_generation_prompt=True, tokenize=True, return_dict=True
-        )
+        theirs = model.prompter.chat(turn, add_generation_prompt=True, tokenize=True, return_dict=True)
         doubled |= ids != [int(token) for token in theirs["input_ids"][0]]
     return Check("the prompt is the processor's own, with no doubled start token", not doubled, f"{len(ids)} tokens")
 

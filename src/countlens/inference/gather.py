@@ -9,6 +9,7 @@ from countlens.core.errors import InputError
 from countlens.core.parquet import read_parquet, write_parquet
 from countlens.core.stamps import Stamp, require_same
 from countlens.datasets.file import read_samples
+from countlens.inference.screening import shown
 from countlens.inference.states import read_states, write_states
 from countlens.models.record import ModelRecord
 
@@ -21,7 +22,7 @@ def gather(shards: list[Path], record: Path, dataset: Path, settings: Stamp, joi
     wanted = {"settings": settings, "content": about["content"], "revision": ModelRecord.read(record).revision}
     require_same({shards[0]: stamp, Path("results/study.json"): wanted}, *wanted)
     in_each = [set(read_parquet(shard)[0]["id"]) - {""} for shard in shards]
-    if sorted(name for names in in_each for name in names) != sorted(samples["id"]):
+    if sorted(name for names in in_each for name in names) != sorted(shown(samples, stamp)["id"]):
         raise InputError(f"The shards in {shards[0].parent} don't add up to {dataset}. Delete them and run again.")
     write_parquet(answers, frame, stamp)
 
@@ -66,4 +67,6 @@ def _common_stamp(stamps: Mapping[Path, Stamp], joins: int) -> Stamp:
     require_same(stamps, "model", "revision", "dtype", "settings", "content")
     require_same(stamps, *([] if 0 < joins <= oldest["version"] else ["version"]))
     require_same({path: stamp["versions"] for path, stamp in stamps.items()}, *_LIBRARIES)
-    return oldest
+    return oldest | {
+        "set_aside": {name: why for one in stamps.values() for name, why in one.get("set_aside", {}).items()}
+    }

@@ -2,9 +2,10 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from countlens.core.recipes import Version
+from countlens.core.recipes import Correction, Version
+from countlens.models.faults import wrong_answers
 
-INFERENCE = Version(1)
+INFERENCE = Version(2, joins=1, corrections=(Correction(2, "answers/*/*.parquet", wrong_answers),))
 
 Keep = Literal["nothing", "encoder", "answer", "layers"]
 

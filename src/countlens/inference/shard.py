@@ -11,6 +11,7 @@ from countlens.core.stamps import Stamp
 from countlens.datasets.file import read_rows, read_samples
 from countlens.inference.batching import in_batches, shard_range
 from countlens.inference.questions import Questions
+from countlens.inference.screening import refused, shown
 from countlens.inference.settings import Asking
 from countlens.inference.states import write_states
 from countlens.inference.visits import visitor_for
@@ -29,6 +30,7 @@ def run_stamp(model: Model, dataset_stamp: Stamp, settings: Mapping[str, object]
         "settings": settings,
         "content": dataset_stamp["content"],
         "seed": dataset_stamp.get("seed"),
+        "rendered_prompt": model.prompter.render("{question}") if isinstance(model, Opens) else "",
     }
 
 
@@ -44,10 +46,11 @@ def infer_shard(
     samples, dataset_stamp = read_samples(dataset)
     questions = Questions.of(samples, settings["kinds"], settings["wording"])
     visitor = visitor_for(model, questions, settings["keep"], settings.get("max_new_tokens", 0))
-    positions = shard_range(len(samples), *shard)
-    ids = samples["id"].iloc[positions].tolist()
-    index = {sample: i for i, sample in enumerate(ids)}
+    mine = samples.iloc[shard_range(len(samples), *shard)]
     stamp = run_stamp(model, dataset_stamp, settings, batch_size) | {"prompt": questions.kinds[0]}
+    stamp["set_aside"] = refused(dataset, mine.index, visitor.prepare)
+    positions, ids = list(shown(mine, stamp).index), list(shown(mine, stamp)["id"])
+    index = {sample: i for i, sample in enumerate(ids)}
     if isinstance(model, Opens):
         stamp["rendered_prompt"] = model.prompter.render(questions.text(next(read_rows(dataset, [0])), stamp["prompt"]))
     log.info("%s", stamp)
@@ -60,7 +63,9 @@ def infer_shard(
     with write_states(states, ids, stamp) as writer:
         for row, visit in visits:
             writer.put(index[row["id"]], visit.layers, visit.answer_states)
-            for kind, (question, raw) in visit.answers.items():
-                records.append((row["id"], kind, question, questions.truth(row, kind), raw))
+            for kind, (question, raw, cut_off) in visit.answers.items():
+                records.append((row["id"], kind, question, questions.truth(row, kind), raw, cut_off))
     records.sort(key=lambda record: index[record[0]])
-    write_parquet(answers, pd.DataFrame(records, columns=["id", "prompt", "question", "truth", "raw"]), stamp)
+    write_parquet(
+        answers, pd.DataFrame(records, columns=["id", "prompt", "question", "truth", "raw", "cut_off"]), stamp
+    )

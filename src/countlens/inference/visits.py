@@ -19,10 +19,16 @@ if TYPE_CHECKING:
     from countlens.models.local.generative import Context
 
 
-class Visit(NamedTuple):
-    """What one image gave. `answers` maps a kind of prompt to (question, raw answer)."""
+class Answer(NamedTuple):
+    question: str
+    raw: str
+    cut_off: bool = False
 
-    answers: dict[str, tuple[str, str]]
+
+class Visit(NamedTuple):
+    """What one image gave. `answers` has one for each kind of prompt."""
+
+    answers: dict[str, Answer]
     layers: dict[str, Array]  # [layers, 1, ...]
     answer_states: AnswerStates | None = None
 
@@ -39,14 +45,14 @@ class GenerativeVisitor:
         return self.model.prepare(images_of(rows), texts)
 
     def compute(self, rows: list[Row], prompts: object) -> list[Visit]:
-        answers: list[dict[str, tuple[str, str]]] = [{} for _ in rows]
+        answers: list[dict[str, Answer]] = [{} for _ in rows]
         layers: dict[str, Array] = {}
         along: list[AnswerStates | None] = [None] * len(rows)
         contexts = self.model.read(prompts, pool=self.keep in ("layers", "encoder"))
         for index, (kind, context) in enumerate(zip(self.questions.kinds, contexts, strict=True)):
-            generated = self.model.generate(context, self.max_new_tokens).texts
-            for row, row_answers, raw in zip(rows, answers, generated, strict=True):
-                row_answers[kind] = (self.questions.text(row, kind), raw)
+            generated = self.model.generate(context, self.max_new_tokens)
+            for row, row_answers, raw, cut_off in zip(rows, answers, generated.texts, generated.cut_off, strict=True):
+                row_answers[kind] = Answer(self.questions.text(row, kind), raw, cut_off)
             if index == 0 and self.keep == "encoder":
                 layers = _finite({"Enc": context.pooled["Enc"]})
             elif index == 0 and self.keep != "nothing":
@@ -104,14 +110,14 @@ class DualVisitor:
         pooled = self.model.look(pixels)
         kept = {"layers": ["Enc", "V_mean"], "encoder": ["Enc"]}.get(self.keep, [])
         layers = {name: values for name, values in _finite(pooled).items() if name in kept}
-        answers: list[dict[str, tuple[str, str]]] = [{} for _ in rows]
+        answers: list[dict[str, Answer]] = [{} for _ in rows]
         for kind in self.questions.kinds:
             captions = [self.questions.captions(row, kind) for row in rows]
             scores = self.model.similarities(pooled["Enc"][0], [list(options.values()) for options in captions])
             for i, (options, score) in enumerate(zip(captions, scores, strict=True)):
                 if not score.isfinite().all():
                     raise FloatingPointError(i)
-                answers[i][kind] = (" | ".join(options.values()), str(list(options)[int(score.argmax())]))
+                answers[i][kind] = Answer(" | ".join(options.values()), str(list(options)[int(score.argmax())]))
         return [Visit(answers[i], _sample(layers, i)) for i in range(len(rows))]
 
 

@@ -23,6 +23,7 @@ Head = Callable[["Tensor"], "Tensor"]
 
 class Generation(NamedTuple):
     texts: list[str]
+    cut_off: list[bool]  # Whether the token limit ended it, and not the model
     states: Sequence[Tensor] = ()  # Of a model that opens, for each row [steps, width]: what the head saw
 
 

@@ -1,5 +1,6 @@
 """A fetched model: its catalog entry and the exact revision that every job loads."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ from countlens.core.errors import InputError
 from countlens.core.files import read_json, write_json
 from countlens.core.stamps import Stamp
 
+ADAPTER = "adapter_config.json"
+
 LOADING = (
     "checkpoint", "revision", "kind", "library", "architecture", "processor", "template", "text_first",
-    "trust_remote_code",
+    "trust_remote_code", "template_options",
 )  # fmt: skip
 """The keys of a catalog entry that make it the model that it is."""
 
@@ -31,6 +34,8 @@ class ModelRecord:
     template: str | None = None
     text_first: bool = False
     trust_remote_code: bool = False
+    template_options: dict[str, Any] = field(default_factory=dict)
+    base: dict[str, Any] | None = None  # The record of the model that a PEFT folder adapts
     files: str | None = None  # The hash, where an older `revision` took in hidden files too.
 
     @classmethod
@@ -57,6 +62,9 @@ class ModelRecord:
             )
         return folder
 
+    def base_folder(self) -> Path:
+        return (ModelRecord(**self.base) if self.base else self).folder()
+
     def require_unchanged(self) -> None:
         known = self.files or self.revision
         if self.local and all(hash_checkpoint(self.folder(), litter) != known for litter in (False, True)):
@@ -66,7 +74,15 @@ class ModelRecord:
             )
 
 
+def base_of(folder: Path) -> Mapping[str, str]:
+    """The catalog entry of the model that a folder adapts, if it holds only an adapter."""
+    adapter = {} if (folder / "config.json").is_file() else read_json(folder / ADAPTER)
+    names = {"checkpoint": "base_model_name_or_path", "revision": "revision"}
+    return {key: adapter[name] for key, name in names.items() if adapter.get(name)}
+
+
 def hash_checkpoint(folder: Path, litter: bool = False) -> str:
-    return hash_files(
-        sorted(file for file in folder.iterdir() if file.is_file() and (litter or not is_litter(file.name)))
-    )
+    """Of the files at its top, and of those of an adapter's base where that is a folder too."""
+    base = Path(base_of(folder).get("checkpoint", folder)).expanduser()
+    files = (file for one in dict.fromkeys([folder, base]) if one.is_dir() for file in sorted(one.iterdir()))
+    return hash_files(file for file in files if file.is_file() and (litter or not is_litter(file.name)))

@@ -111,11 +111,20 @@ def dodge(index: int, n: int, width: float = 0.6) -> float:
 
 
 def dot_plot(panel: Axes, rows: Sequence[str], series: Mapping[str, tuple[Any, Mapping[str, Any]]]) -> None:
-    """Estimates with intervals. Each series is a table of `row`, `value`, `low` and `high`, and its style."""
+    """Estimates with intervals. Each series is a table of `row`, `value`, `low` and `high`, and its style.
+
+    A row's `note` is written beside the panel, and a difference that is not `clear` is hollow.
+    """
     for index, (label, (table, style)) in enumerate(series.items()):
         y = table["row"].map(list(rows).index) + dodge(index, len(series), 0.8)
         errors = error_bars(table["value"], table["low"], table["high"])
         panel.errorbar(table["value"], y, xerr=errors, linestyle="none", linewidth=1, label=label, **style)
+        if "clear" in table:
+            panel.plot(table["value"][~table["clear"]], y[~table["clear"]], ls="none", mfc="white", zorder=3, **style)
+        for height, note in zip(y, table.get("note", []), strict=False):
+            panel.text(
+                1.02, height, note, transform=panel.get_yaxis_transform(), va="center", size=7, color=style["color"]
+            )
     panel.set_yticks(range(len(rows)), rows)
     panel.set_ylim(len(rows) - 0.5, -0.5)
     panel.grid(False, axis="y")

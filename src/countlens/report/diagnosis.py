@@ -10,9 +10,12 @@ from countlens.core.stamps import peek
 from countlens.scoring.words import main_runs
 from countlens.scoring.writing import read_tables, write_tables
 from countlens.study.outline import Outline
+from countlens.study.warnings import warnings
 
 
-def diagnose(results: list[Path], datasets: list[Path], settings: dict[str, Any], outputs: list[Path]) -> None:
+def diagnose(
+    results: list[Path], sources: list[Path], datasets: list[Path], settings: dict[str, Any], outputs: list[Path]
+) -> None:
     outline, tables = Outline(Plan(settings["config"])), read_tables(results)
     findings = [(analysis, analysis.part("findings")) for analysis in outline.analyses if analysis.inputs()]
     rows = [
@@ -23,11 +26,15 @@ def diagnose(results: list[Path], datasets: list[Path], settings: dict[str, Any]
     skipped: list[tuple[str, ...]] = [
         ("dataset", "", path.stem, note) for path in datasets for note in peek(path).get("notes", [])
     ]
+    for path in (path for path in sources if path.suffix == ".parquet"):
+        aside = peek(path).get("set_aside", {}).items()
+        skipped += [("inference", path.parent.name, path.stem, f"{name} is set aside: {why}") for name, why in aside]
     skipped += [(analysis.target, *row) for analysis, part in findings for row in part.skipped(analysis.input_paths())]
     skipped += [
         (analysis.target, model, "", why) for analysis in outline.analyses for model, why in analysis.left_out()
     ]
     made = {
+        "warnings": pd.DataFrame({"warning": warnings(outline, set(map(str, results + sources)))}),
         "diagnosis": pd.DataFrame(rows, columns=["model", "dataset", "diagnosis"]),
         "skipped": pd.DataFrame(skipped, columns=["stage", "model", "dataset", "reason"]).drop_duplicates(),
     }

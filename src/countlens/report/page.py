@@ -7,16 +7,21 @@ from typing import Any
 
 from PIL import Image
 
+from countlens.analyses import ANALYSES
 from countlens.analyses.plan import Plan
 from countlens.core.files import write_text
 from countlens.core.stamps import peek
 from countlens.datasets.file import read_samples
 from countlens.plots.style import figure_name, model_styles
 from countlens.plots.templates import embed, render_template
+from countlens.scoring.certainty import RULE
+from countlens.scoring.words import Tables
 from countlens.scoring.writing import read_tables
 from countlens.study.outline import CAPTIONS, SECTIONS, Outline, topic_of
 
 _LARGEST = (1800, 16383)  # WebP allows no more rows.
+_MOST_ROWS = 1000
+_NUMBERS = {topic: columns for analysis in ANALYSES for topic, columns in analysis.numbers.items()}
 _PIXELS_PER_INCH = 105  # On the page, so that all figures have letters of one size.
 
 
@@ -28,7 +33,9 @@ def write_report(results: list[Path], datasets: list[Path], settings: dict[str, 
     sections = [
         {
             "question": question,
-            "figures": [_figure(n, figures[n], models) for topic in topics for n in figures if topic_of(n) == topic],
+            "figures": [
+                _figure(n, figures[n], models, tables) for topic in topics for n in figures if topic_of(n) == topic
+            ],
         }
         for question, topics in SECTIONS.items()
     ]
@@ -48,18 +55,40 @@ def write_report(results: list[Path], datasets: list[Path], settings: dict[str, 
         runs=list({(stamp["model"], stamp["dtype"], stamp["device"]): stamp for stamp in stamps}.values()),
         versions=sorted({pair for stamp in stamps for pair in stamp["versions"].items()}),
         sizes=[{"name": p.stem, "n": len(s := read_samples(p)[0]), "groups": s["group"].nunique()} for p in datasets],
+        warnings=list(tables["warnings"]["warning"]),
+        terms={term: meaning for analysis in active for term, meaning in analysis.terms.items()},
+        rule=RULE,
         skipped=tables["skipped"].fillna("").to_dict("records"),
     )
     write_text(output, page)
 
 
-def _figure(name: str, path: Path, models: Sequence[str]) -> dict[str, Any]:
+def _figure(name: str, path: Path, models: Sequence[str], tables: Tables) -> dict[str, Any]:
     """Of the figures that come once for each model, only the main ones start open."""
-    image = Image.open(path)
+    image, caption = Image.open(path), CAPTIONS[topic_of(name)].read_text(encoding="utf-8")
     return {
         "name": name,
-        "caption": CAPTIONS[topic_of(name)].read_text(encoding="utf-8"),
+        "caption": caption,
+        "alt": " ".join([caption.split(".")[0], *name.split("/")[1:]]).replace("\n", " "),
+        "numbers": _numbers(name, tables),
         "source": embed(image, _LARGEST),
         "width": round(_PIXELS_PER_INCH * image.width / image.info["dpi"][0]),
         "folded": "/" in name and name not in [f"layers/{model}/baseline" for model in models[:3]],
+    }
+
+
+def _numbers(figure: str, tables: Tables) -> dict[str, Any] | None:
+    """The rows behind a figure. Its name may go on to say of which model, and on which dataset."""
+    if topic_of(figure) not in _NUMBERS:
+        return None
+    name, *columns = _NUMBERS[topic_of(figure)].split()
+    table = tables[name]
+    for column, value in zip(("model", "dataset"), figure.split("/")[1:], strict=False):
+        table = table[table[column] == value]
+    cells = table[columns][:_MOST_ROWS].map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else cell, "ignore")
+    return {
+        "table": name,
+        "columns": columns,
+        "rows": cells.fillna("").to_numpy().tolist(),
+        "more": len(table) > _MOST_ROWS,
     }

@@ -53,7 +53,7 @@ def half_width(draws: Floats, n_groups: int) -> float:
 def accuracy(correct: ArrayLike, groups: ArrayLike) -> Estimate:
     """Accuracy, with a Wilson interval on the effective sample size that the bootstrap finds.
 
-    The effective size never exceeds the real one, so 0% and 100% get an interval too.
+    At 0% and 100% nothing shows how alike a group's samples are, so each group counts as one.
     """
     totals = _totals(correct, groups)
     hits, sizes = totals["sum"].to_numpy(), totals["count"].to_numpy()
@@ -63,6 +63,7 @@ def accuracy(correct: ArrayLike, groups: ArrayLike) -> Estimate:
     half = half_width(_resampled_rates(hits, sizes), len(totals))
     z = stats.norm.ppf(0.975)
     size = min(sizes.sum(), z**2 * rate * (1 - rate) / half**2) if half > 1e-12 else sizes.sum()
+    size = len(totals) if rate in (0, 1) else size
     centre = (rate + z**2 / (2 * size)) / (1 + z**2 / size)
     spread = z * np.sqrt(rate * (1 - rate) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
     return Estimate(100 * rate, *(100 * np.clip([centre - spread, centre + spread], 0, 1)).round(10))
@@ -87,7 +88,10 @@ def difference(
     if np.asarray(first).dtype == bool:
         # Groups can agree exactly by chance. No interval is narrower than Wilson's for an event never seen.
         z = stats.norm.ppf(0.975)
-        bound, half = 1.0, max(half, z**2 / (a["count"].sum() + z**2))
+        extreme = all(side["sum"].sum() in (0, side["count"].sum()) for side in (a, b))
+        bound, half = 1.0, max(half, z**2 / ((len(a) if extreme else a["count"].sum()) + z**2))
+    elif half < 1e-12:
+        half = np.nan
     low, high = max(value - half, -bound), min(value + half, bound)
     return Difference(100 * value, 100 * low, 100 * high, _sign_flip_p(shares) if test else np.nan)
 

@@ -24,6 +24,7 @@ def summarise(scored: pd.DataFrame) -> Row:
         "mae": error.abs().mean(),
         "rmse": np.sqrt((error**2).mean()),
         "unparsed": 100 * (1 - scored["parsed"].mean()),
+        "groups": scored["group"].nunique(),
     }
 
 
@@ -42,7 +43,7 @@ def table_by(
 
 
 def accuracy_table(scored: pd.DataFrame, *factors: str) -> pd.DataFrame:
-    columns = "n accuracy ci_low ci_high mae rmse unparsed"
+    columns = "n accuracy ci_low ci_high mae rmse unparsed groups"
     return table_by(scored, [*RUN, *factors], columns, lambda part: [summarise(part)])
 
 
@@ -52,7 +53,7 @@ def by_count_table(scored: pd.DataFrame) -> pd.DataFrame:
             f1 = intervals.accuracy(*f1_cases(run["truth"], run["predicted"], run["group"], count))
             yield {"count": int(count), **summarise(part), "f1": f1.value, "f1_low": f1.ci_low, "f1_high": f1.ci_high}
 
-    return table_by(scored, RUN, "count n accuracy ci_low ci_high mae rmse unparsed f1 f1_low f1_high", rows)
+    return table_by(scored, RUN, "count n accuracy ci_low ci_high mae rmse unparsed f1 f1_low f1_high groups", rows)
 
 
 def confusion_table(scored: pd.DataFrame) -> pd.DataFrame:

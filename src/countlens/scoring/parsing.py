@@ -18,6 +18,7 @@ _DIGITS = re.compile(NUMBER_DIGITS)
 _NOTHING = re.compile(r"\bthere (?:are|is) no\b|(?:n't|\bnot)(?: see)? any\b")
 _MULTIPLIED = re.compile(r"[- ](?:dozen|thousand|million)")
 _LARGEST = 10**9
+_THOUGHT = re.compile(r"</?think(?:ing)?>|\[/?think\]|◁/?think▷", re.IGNORECASE)
 
 
 def parse_count(raw: str) -> int | None:
@@ -45,3 +46,13 @@ def parse_option(raw: str, options: Sequence[str]) -> str | None:
     """The first of `options` that the answer names as a whole word, in the singular or plural."""
     named = re.search(rf"\b({'|'.join(map(re.escape, options))})(?:e?s)?\b", raw.lower())
     return named[1] if named else None
+
+
+def opened_thought(text: str) -> str:
+    """The tag of a thought that `text` opens and doesn't close, if there is one."""
+    last = "".join(_THOUGHT.findall(text)[-1:])
+    return "" if "/" in last else last
+
+
+def after_thought(raw: str) -> str:
+    return "" if opened_thought(raw) else _THOUGHT.split(raw)[-1]

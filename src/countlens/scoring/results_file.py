@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from countlens.core.errors import InputError
 from countlens.core.parquet import read_parquet
-from countlens.scoring.answers import score
+from countlens.datasets.file import read_samples
+from countlens.scoring.answers import first_numbers, read_counts, score, with_thought
 from countlens.scoring.logs import read_log
 from countlens.scoring.metrics import Row, summarise
 from countlens.scoring.parsing import parse_count
@@ -21,15 +22,16 @@ _METRICS = ("n", "accuracy", "mae", "rmse", "unparsed")
 
 def score_file(path: Path) -> Row:
     """The metrics over all rows; where the file has several kinds of prompt, also `by_prompt`."""
+    authors = path.suffix.lower() == ".json"
     try:
-        answers = _read_json(path) if path.suffix.lower() == ".json" else read_parquet(path)[0]
+        answers = _read_json(path) if authors else _read_own(path)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise InputError(
             f"{path} can't be read ({error}). Give an answers .parquet or a results.json in UTF-8."
         ) from None
     if answers.empty or not {"truth", "raw", "prompt"} <= set(answers):
         raise InputError(f"{path} holds no answers. Give a file from results/answers/, or the authors' results.json.")
-    scored = score(answers).assign(group=0)
+    scored = score(answers, first_numbers if authors else read_counts).assign(group=0)
     result = _metrics(scored)
     if scored["prompt"].nunique() > 1:
         result["by_prompt"] = {prompt: _metrics(part) for prompt, part in scored.groupby("prompt")}
@@ -59,6 +61,17 @@ def score_log(path: Path, answer: str, truth: str, label: str | None) -> ScoredL
 def _metrics(scored: pd.DataFrame) -> Row:
     summary = summarise(scored)
     return {name: None if pd.isna(summary[name]) else summary[name] for name in _METRICS}
+
+
+def _read_own(path: Path) -> pd.DataFrame:
+    """With its dataset's labels where it still lies in its study, so that it reads as in the tables."""
+    answers = with_thought(*read_parquet(path))
+    dataset = path.resolve().parent.parent.parent / "datasets" / path.name
+    return (
+        answers.merge(read_samples(dataset)[0][["id", "label"]], "left")
+        if dataset.is_file() and "id" in answers
+        else answers
+    )
 
 
 def _read_json(path: Path) -> pd.DataFrame:

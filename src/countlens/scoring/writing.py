@@ -12,7 +12,7 @@ from countlens.core.files import write_text
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
 _LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"} | {c: "\\" + c for c in "&%$#_{}"}
-_TEXT_COLUMNS = ("model", "dataset", "label", "train", "test")
+_TEXT_COLUMNS = ("model", "other", "dataset", "label", "train", "test")
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], paths: Iterable[str | Path]) -> None:

@@ -1,6 +1,7 @@
 """The config: a user's keys over the defaults, checked before any job starts."""
 
 import copy
+import math
 import re
 from collections.abc import Mapping
 from functools import reduce
@@ -16,6 +17,7 @@ from countlens.analyses import ANALYSES
 from countlens.analyses.plan import Config
 from countlens.core.errors import InputError, suggestion
 from countlens.study.checks import check_config
+from countlens.study.yaml_file import read_yaml
 
 _SCALAR = re.compile(r"\d+(\.\d+)?(e[-+]?\d+)?|true|false")
 _LOWER_CASE = ("objects", "shapes", "colors", "types")
@@ -27,23 +29,13 @@ def workflow_root() -> Path:
     return package / "_workflow" if (package / "_workflow").is_dir() else package.parents[1]
 
 
-def read_yaml(path: Path) -> Config:
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"{path} can't be read as YAML: {error}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must hold `key: value` lines, as config/config.yaml does.")
-    return content
-
-
 def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> Config:
     """`source` names the user's file in messages."""
     root = workflow_root()
     defaults = read_yaml(root / "config/config.yaml")
     defaults = merge({"photos": {}, **read_yaml(root / "config/catalog.yaml")}, defaults)
-    config: Config = _tidy(merge(defaults, user))
     try:
+        config: Config = _tidy(merge(defaults, user))
         _check_schema(config, schema())
         for name in sorted(config["stimuli"], key=lambda name: name != "baseline"):
             _resolve_objects(name, config["stimuli"], (user.get("stimuli") or {}).get(name) or {})
@@ -70,15 +62,19 @@ def merge(base: Config, over: Mapping[str, Any]) -> Config:
     return merged
 
 
-def _tidy(value: Any, key: str = "") -> Any:
+def _tidy(value: Any, place: str = "") -> Any:
     """Accept what people type: "Red" for red, and 3.0 for 3."""
     if isinstance(value, dict):
-        return {str(k): _tidy(v, k) for k, v in value.items()}
+        return {str(k): _tidy(v, f"{place}.{k}") for k, v in value.items()}
     if isinstance(value, list):
-        return [_tidy(item, key) for item in value]
+        return [_tidy(item, place) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"{place[1:]}: {value} is no number. Write one in digits.")
     if isinstance(value, float) and value.is_integer():
         return int(value)
-    return " ".join(value.lower().split()) if isinstance(value, str) and key in _LOWER_CASE else value
+    return (
+        " ".join(value.lower().split()) if isinstance(value, str) and place.rpartition(".")[2] in _LOWER_CASE else value
+    )
 
 
 def _check_schema(config: Config, schema: Config) -> None:
@@ -88,7 +84,9 @@ def _check_schema(config: Config, schema: Config) -> None:
         text = typed.instance
         if typed.validator == "type" and isinstance(text, str) and _SCALAR.fullmatch(text.lower()):
             *parents, key = typed.absolute_path
-            reduce(getitem, parents, config)[key] = _tidy(yaml.safe_load(text) if text.isalpha() else float(text))
+            reduce(getitem, parents, config)[key] = _tidy(
+                yaml.safe_load(text) if text.isalpha() else float(text), f".{typed.json_path[2:]}"
+            )
     errors = validator.iter_errors(config)
     if (error := min(errors, key=lambda e: e.validator != "additionalProperties", default=None)) is None:
         return
@@ -97,7 +95,8 @@ def _check_schema(config: Config, schema: Config) -> None:
     if error.validator == "additionalProperties":
         known = list(rule["properties"])
         unknown = next(key for key in error.instance if key not in known)
-        raise InputError(f"unknown key '{f'{place}.' if place else ''}{unknown}'. {suggestion(unknown, known)}")
+        hint = " An option of the chat template goes under `template_options`." * place.startswith("catalog.")
+        raise InputError(f"unknown key '{f'{place}.' if place else ''}{unknown}'. {suggestion(unknown, known)}{hint}")
     raise InputError(f"{place}: {error.message}. {rule.get('description', '')}".strip())
 
 

@@ -1,16 +1,13 @@
 """Which stored results are out of date. Their recipes decide: no file's time does, and nothing in .snakemake."""
 
-import os
-import subprocess
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from countlens.analyses.plan import Config, Plan
 from countlens.core import recipes
-from countlens.core.digests import list_files, remembered
-from countlens.core.errors import InputError
+from countlens.core.ask import ask_library
+from countlens.core.digests import list_files
 from countlens.core.files import read_json
 from countlens.core.stamps import peek
 from countlens.study import upgrade
@@ -80,18 +77,4 @@ def _folder_content(settings: Config) -> str:
     """A file that no row names, or metadata saved another way, changes the folder and not the dataset."""
     folder = str(Path(settings["path"]).expanduser())
     files = list_files(settings["path"])
-    return ask_library("datasets.photos.folder:content_of", [folder, str(settings["seed"])], files)
-
-
-def ask_library(function: str, arguments: list[str], files: Iterable[Path]) -> str:
-    """In a process of its own, and empty where this Python has only Snakemake. Remembered while `files` stay."""
-
-    def ask() -> str:
-        line = [sys.executable, "-m", "countlens.core.ask", function, *arguments]
-        source = str(Path(__file__).parents[2])
-        done = subprocess.run(line, stdout=subprocess.PIPE, text=True, env=os.environ | {"PYTHONPATH": source})
-        if done.returncode:
-            raise InputError(done.stdout.strip())
-        return done.stdout.strip()
-
-    return remembered([function, arguments, sys.executable], files, ask)
+    return ask_library("datasets.jobs:content_of", [folder, str(settings["seed"])], files)

@@ -19,6 +19,7 @@ from countlens.models.record import ModelRecord, hash_checkpoint
 from countlens.study.config import load_config, merge
 from countlens.study.freshness import SHARD_COUNTS, Freshness
 from countlens.study.outline import CAPTIONS, Outline
+from countlens.study.yaml_file import check_slips
 
 RECORD = Path("results/study.json")
 _RELEASED = recipes.RECORDS / "first-config.json"
@@ -36,6 +37,8 @@ def refusing() -> Iterator[None]:
 
 @refusing()
 def open_study(user: Mapping[str, Any], files: Sequence[str | Path], driver: bool) -> Freshness:
+    for file in files if driver else []:
+        check_slips(Path(file))
     config = load_config(user, ", ".join(map(str, files)) or "config/config.yaml")
     if (other := read_json(RECORD).get("study", config["study"])) != config["study"]:
         raise InputError(
@@ -70,8 +73,9 @@ def _follow_checkpoints(outline: Outline) -> None:
         path, place = Path(f"results/models/{model}.json"), outline.plan.entry(model)["checkpoint"]
         if path.is_file() and (folder := Path(place).expanduser()).is_dir():
             record, files = ModelRecord.read(path), hash_checkpoint(folder)
-            if files == record.files or record.revision in (files, hash_checkpoint(folder, litter=True)):
-                replace(record, checkpoint=place, files=files).write(path)
+            same = files == record.files or record.revision in (files, hash_checkpoint(folder, litter=True))
+            if same and (moved := replace(record, checkpoint=place, files=files)) != record:
+                moved.write(path)
 
 
 def _remove_other_summaries(outline: Outline) -> None:

@@ -9,7 +9,8 @@ from countlens.datasets.images import decode_image
 from countlens.datasets.scenes.objects import COLORS
 from countlens.datasets.scenes.settings import design, draw
 from countlens.study.checks import scene_count
-from countlens.study.config import load_config, read_yaml, workflow_root
+from countlens.study.config import load_config, workflow_root
+from countlens.study.yaml_file import read_yaml
 
 PAPER = load_config(read_yaml(workflow_root() / "config/paper.yaml"))["stimuli"]
 QUICK = load_config({})["stimuli"]

@@ -1,11 +1,13 @@
 """Paired comparisons between conditions."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from countlens.datasets.roles import NOT_TESTS
 from countlens.scoring import intervals
 from countlens.scoring.metrics import Row, table_by
 
@@ -24,8 +26,24 @@ def same_scenes(first: pd.DataFrame, second: pd.DataFrame) -> tuple[pd.DataFrame
 
 
 def comparisons_table(scored: pd.DataFrame) -> pd.DataFrame:
-    columns = "comparison level n first second difference ci_low ci_high p_value"
+    columns = "comparison level n first second difference ci_low ci_high p_value groups"
     return table_by(scored, ["model"], columns, _comparisons)
+
+
+def model_comparisons(scored: pd.DataFrame) -> pd.DataFrame:
+    """Each model minus each other, on the images that both were asked about."""
+
+    def rows(run: pd.DataFrame) -> Iterator[Row]:
+        correct = run.pivot(index=["id", "group"], columns="model", values="correct")
+        for model, other in combinations(correct, 2):
+            both = correct[[model, other]].dropna().astype(bool)
+            groups = both.index.get_level_values("group")
+            result = intervals.difference(both[model], groups, both[other], groups)
+            sizes = {"n": len(both), "groups": groups.nunique()}
+            yield {"model": model, "other": other, "difference": result.value, **sizes, **result._asdict()}
+
+    tests = scored[~scored["dataset"].isin(NOT_TESTS)]
+    return table_by(tests, ["dataset", "prompt"], "model other n difference ci_low ci_high p_value groups", rows)
 
 
 def _comparisons(answers: pd.DataFrame) -> Iterator[Row]:
@@ -46,6 +64,7 @@ def _comparisons(answers: pd.DataFrame) -> Iterator[Row]:
                 "comparison": comparison,
                 "level": level,
                 "n": len(first),
+                "groups": first["group"].nunique(),
                 **means,
                 **result._asdict(),
                 "difference": result.value,

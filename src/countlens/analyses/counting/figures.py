@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from countlens.datasets.roles import NOT_TESTS
 from countlens.plots.style import (
     GREY,
     Tables,
@@ -21,6 +22,7 @@ from countlens.plots.style import (
     notice,
     panels,
 )
+from countlens.scoring.certainty import is_clear
 
 _MOST_CELLS = 21
 
@@ -33,8 +35,12 @@ def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
 
 
 def accuracy(tables: Tables, models: Sequence[str]) -> Figure:
-    table = in_order(tables["accuracy"]).rename(columns={"accuracy": "value", "ci_low": "low", "ci_high": "high"})
-    figure = _by_model(table.assign(row=table["dataset"] + ", " + table["prompt"]), models)
+    others = tables["accuracy"][tables["accuracy"]["dataset"].isin(NOT_TESTS)]
+    table = pd.concat([in_order(tables["accuracy"]), others]).rename(
+        columns={"accuracy": "value", "ci_low": "low", "ci_high": "high"}
+    )
+    table = table.assign(row=table["dataset"] + ", " + table["prompt"])
+    figure = _by_model(table, models, chance=table.drop_duplicates("row")["chance"])
     figure.axes[0].set(xlim=(-2, 102), xlabel="Accuracy (%)")
     return figure
 
@@ -47,7 +53,8 @@ def comparisons(tables: Tables, models: Sequence[str]) -> Figure:
     rows = (table["comparison"].str.replace(" - ", " \N{MINUS SIGN} ") + ": " + table["level"]).str.removesuffix(
         ": all"
     )
-    figure = _by_model(table.assign(row=rows), models)
+    notes = [f"{row.second:.0f} \N{RIGHTWARDS ARROW} {row.first:.0f}, n = {row.n}" for row in table.itertuples()]
+    figure = _by_model(table.assign(row=rows, note=notes, clear=list(map(is_clear, table.to_dict("records")))), models)
     figure.axes[0].axvline(0, color=GREY, linewidth=0.8)
     figure.axes[0].set_xlabel("Difference in accuracy (points)")
     return figure
@@ -118,10 +125,12 @@ def confusion(table: pd.DataFrame, model: str) -> Figure:
     return figure
 
 
-def _by_model(table: pd.DataFrame, models: Sequence[str]) -> Figure:
+def _by_model(table: pd.DataFrame, models: Sequence[str], chance: pd.Series | None = None) -> Figure:
     rows, series = list(table["row"].unique()), model_series(table, models)
-    figure, (panel,) = panels(1, size=(7, 0.6 + len(rows) * (0.18 + 0.07 * len(series))))
+    figure, (panel,) = panels(1, size=(7, 0.6 + len(rows) * (0.12 + (0.14 if "note" in table else 0.09) * len(series))))
     dot_plot(panel, rows, series)
+    if chance is not None:
+        panel.plot(chance, range(len(rows)), "|", color=GREY, markersize=12, label="chance")
     legend_below(figure)
     return figure
 

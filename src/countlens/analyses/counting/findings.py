@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from countlens.analyses.analysis import Inputs
-from countlens.scoring.words import Tables, main_runs, span
+from countlens.scoring.certainty import share
+from countlens.scoring.words import Tables, main_runs
 
 
 def describe(model: str, tables: Tables) -> Iterator[str]:
-    runs = list(main_runs(model, tables).itertuples())
-    for run in runs[:1]:
-        aside = "".join(f" (and {other.accuracy:.0f}% of {other.prompt} ones)" for other in runs[1:])
-        yield (
-            f"The model answers {run.accuracy:.0f}% of its {run.prompt} questions on {run.dataset} correctly "
-            f"({span(run.ci_low, run.ci_high)}){aside}."
-        )
+    for run in main_runs(model, tables).to_dict("records"):
+        questions = f"{run['prompt']} questions on {run['dataset']}"
+        if run["unparsed"] == 100:
+            yield f"None of its answers to {questions} could be read, so nothing is known of how it counts there."
+        else:
+            yield f"Of {run['n']} {questions} it gets {share(run, 'accuracy')} right. Chance is {run['chance']:.0f}%."
 
 
 def skipped(inputs: Inputs) -> list[tuple[str, str, str]]:

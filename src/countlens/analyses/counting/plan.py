@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from countlens.analyses.analysis import Analysis, Rows, dataset_files, with_interval
-from countlens.datasets.roles import NOT_TESTS
+from countlens.analyses.analysis import Analysis, Rows, dataset_files
+from countlens.datasets.roles import DATASETS, NOT_TESTS
 from countlens.inference.settings import INFERENCE
+from countlens.scoring.certainty import number, share
 
 
 class Counting(Analysis):
@@ -16,11 +17,30 @@ class Counting(Analysis):
         ["dataset_sizes", "baseline", "baseline_by_target", "baseline_errors", "baseline_by_shape", "baseline_by_color",
          "distractors", "clustered_scattered", "recognition"], True
     )  # fmt: skip
+    tables |= {"readability": False, "model_comparisons": False}
     sections: ClassVar = {
         "Can it count?": ["accuracy", "accuracy_by_count", "f1_by_count", "confusion"],
         "What disturbs it?": ["settings", "comparisons", "f1_open_closed"],
     }
-    versions = (INFERENCE,)
+    numbers: ClassVar = {
+        "accuracy": "accuracy model dataset prompt n groups accuracy ci_low ci_high chance unparsed",
+        "accuracy_by_count": "accuracy_by_count model dataset prompt count n accuracy ci_low ci_high",
+        "f1_by_count": "accuracy_by_count model dataset prompt count f1 f1_low f1_high",
+        "f1_open_closed": "accuracy_by_count model dataset prompt count f1 f1_low f1_high",
+        "confusion": "confusion dataset prompt truth predicted n",
+        "comparisons": "comparisons model comparison level n groups first second difference ci_low ci_high p_value",
+    }
+    terms: ClassVar = {
+        "Closed and open questions": "A closed question lists the counts to choose from; an open one doesn't.",
+        "Dual encoder": "A model such as CLIP, which writes no text. It gets a caption for each option (“a photo of 3 "
+        "red squares”), and its answer is the caption that it finds nearest to the image.",
+        "Group": "Images that are not independent: the scenes of one layout, which grows by one object at a time, or "
+        "the questions about one photo. Certainty rests on the number of groups, not of images.",
+        "Chance": "A guess among the options; where there are none, always the commonest count.",
+        "F1": "For one count, the harmonic mean of how often it is found and how often it is right when said.",
+        "MAE": "The mean absolute error: by how many objects an answer is off.",
+    }
+    versions = (DATASETS, INFERENCE)
 
     def inputs(self) -> dict[str, list[str]]:
         answers = [f"results/answers/{model}/{dataset}.parquet" for model, dataset in sorted(self.plan.evaluated)]
@@ -49,7 +69,34 @@ class Counting(Analysis):
     def headlines(self, rows: Rows) -> Iterator[str]:
         for row in rows("accuracy"):
             if row["dataset"] == "baseline" or self.plan.is_photos(row["dataset"]):
-                yield f"{row['model']} on {row['dataset']}, {row['prompt']} questions: {with_interval(row, 'accuracy')}"
+                result = share(row, "accuracy") if number(row["unparsed"]) < 100 else "no answer could be read"
+                yield f"{row['model']} on {row['dataset']}, {row['prompt']} questions: {result}"
+
+    def warnings(self, rows: Rows) -> Iterator[str]:
+        for model, runs in ((m, [row for row in rows("readability") if row["model"] == m]) for m in self.plan.models):
+            n = sum(int(run["n"]) for run in runs)
+            cut, unread = (sum(number(run[key]) * int(run["n"]) / 100 for run in runs) for key in ("cut_off", "unread"))
+            if cut > 0 or unread > 0:
+                worst = max(runs, key=lambda run: (number(run["unread"]), number(run["cut_off"])))
+                limit = f"the limit of {worst['max_new_tokens']} tokens"
+                yield (
+                    f"Of {n} answers by {model}, {_part(unread, n)} could not be read and count as wrong"
+                    + (f", and {_part(cut, n)} were cut off at {limit}" if cut >= 0 else f"; {limit} may have cut some off")
+                    + f". For example, on {worst['dataset']}: {worst['examples']}. "
+                    + (f"To let it finish, raise `max_new_tokens` in catalog.{model}, or switch its thinking off with "
+                       "`template_options`." if cut != 0 else "Try another `prompts.instruction`.")
+                )  # fmt: skip
+            if differing := sum(int(run["rules_disagree"]) for run in runs):
+                yield (
+                    f"The paper's rule, the first number, reads {differing} of {n} answers by {model} differently from "
+                    "read_count. Only the paper's own tables (baseline.csv and the like) use that rule."
+                )
+            for dataset, names in {run["dataset"]: run["set_aside"] for run in runs if run["set_aside"]}.items():
+                yield f"The processor of {model} refuses these photos of {dataset}, which are set aside: {names}."
+
+
+def _part(some: float, n: int) -> str:
+    return f"{some:.0f} ({100 * some / n:.1f}%)"
 
 
 ANALYSIS = Counting

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from countlens.analyses.analysis import Inputs
-from countlens.analyses.counting.comparisons import closed, comparisons_table, same_scenes
+from countlens.analyses.counting.comparisons import closed, comparisons_table, model_comparisons, same_scenes
+from countlens.analyses.counting.readability import readability_table
+from countlens.core.stamps import Stamp, peek
 from countlens.scoring import metrics
-from countlens.scoring.answers import load_datasets, load_scored
+from countlens.scoring.answers import first_numbers, load_datasets, load_scored
 from countlens.scoring.metrics import Row, with_average
 from countlens.scoring.published import beside_published
 
@@ -15,9 +17,14 @@ from countlens.scoring.published import beside_published
 def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
     datasets = load_datasets(inputs["datasets"])
     scored = load_scored(inputs["answers"], datasets)
-    paper = paper_tables(scored)
+    as_paper = load_scored(inputs["answers"], datasets, first_numbers)
+    paper, accuracy = paper_tables(as_paper), metrics.accuracy_table(scored)
+    chance = [_chance(*datasets[run.dataset], run.prompt) for run in accuracy.itertuples()]
+    stamps = {(path.parent.name, path.stem): peek(path) for path in inputs["answers"]}
     return paper | {
-        "accuracy": metrics.accuracy_table(scored),
+        "accuracy": accuracy.assign(chance=chance),
+        "readability": readability_table(scored, as_paper, stamps),
+        "model_comparisons": model_comparisons(scored),
         "accuracy_by_count": metrics.by_count_table(scored),
         "accuracy_by_label": metrics.accuracy_table(scored, "label"),
         "confusion": metrics.confusion_table(scored),
@@ -46,6 +53,15 @@ def paper_tables(scored: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "clustered_scattered": _accuracies(arranged, "model", "dataset").reset_index(),
         "recognition": _accuracies(scored[scored["dataset"] == "recognition"], "model", "prompt").reset_index(),
     }
+
+
+def _chance(samples: pd.DataFrame, stamp: Stamp, prompt: str) -> float:
+    """A guess among the options; without options, always the commonest count."""
+    samples = samples[samples["split"] == stamp["scored_split"]] if "scored_split" in stamp else samples
+    options = samples.get({"closed": "options"}.get(prompt, f"{prompt}_options"))
+    if options is not None and options.notna().all():
+        return float((100 / options.map(len)).mean())
+    return float(100 * samples["count"].value_counts(normalize=True).max())
 
 
 def _accuracies(scored: pd.DataFrame, rows: str, columns: str) -> pd.DataFrame:

@@ -68,16 +68,13 @@ def layers(table: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
             ],
             int(table["layer"].max()),
         )
+        if split != "none":
+            panel.axhline(summary["chance"], color=GREY, linewidth=0.9, linestyle=":", label="chance")
         if split != "shuffled":
-            panel.axhline(
-                summary["answers"],
-                color="black",
-                linewidth=0.9,
-                linestyle="-.",
-                label="the model's answers",
-            )
+            said = summary["answers" if split == "none" else "answers_like_probe"]
+            panel.axhline(said, color="black", linewidth=0.9, linestyle="-.", label="the model's answers")
         panel.set_title(_SPLITS[split] + (", standardised" if scaling == "standard" else ""))
-    figure.suptitle(title)
+    figure.suptitle(f"{title}: probes choose among {summary['counts']} counts")
     legend_below(figure)
     return figure
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from countlens.analyses.analysis import Inputs
 from countlens.core.files import read_json
-from countlens.scoring.words import MIN_GROUPS, Tables, main_runs, span
+from countlens.scoring.certainty import change, is_clear, share
+from countlens.scoring.words import Tables, main_runs
 
 _PLACES = {
     "Enc": "the vision encoder's output",
@@ -18,30 +19,29 @@ _HELD_OUT = {"object": "layouts and objects", "layout": "layouts"}
 
 
 def describe(model: str, tables: Tables) -> Iterator[str]:
-    for best in (
-        tables["probe_summary"]
-        .dropna(subset="split")
-        .merge(main_runs(model, tables)[["model", "dataset"]][:1])
-        .itertuples()
-    ):
-        place = _PLACES[best.representation] + (f" in layer {best.layer:.0f}" if best.layer else "")
-        if best.groups < MIN_GROUPS:
-            verdict = f"{best.groups:.0f} independent groups of images are too few to say whether the probe does better"
-        elif best.lead_low > 0:
-            verdict = (
-                f"so more can be decoded than it says ({best.lead:.0f} points, "
-                f"{span(best.lead_low, best.lead_high)}), which doesn't show that it uses that information"
-            )
-        elif best.lead_high < 0:
-            verdict = "that is more than a linear probe decodes from these data"
-        else:
-            verdict = "the data are too few to say whether the probe does better"
+    summary = tables["probe_summary"].dropna(subset="split")
+    for best in summary.merge(main_runs(model, tables)[["model", "dataset"]][:1]).to_dict("records"):
+        place = _PLACES[best["representation"]] + (f" in layer {best['layer']:.0f}" if best["layer"] else "")
+        lead = best | {"ci_low": best["lead_low"], "ci_high": best["lead_high"], "p_value": best["lead_p_value"]}
+        more = " So more can be decoded than it says, which doesn't show that it uses that information."
         yield (
-            f"The count is best decodable from {place}: a linear probe reads it for {best.accuracy:.0f}% of "
-            f"{best.dataset} images with unseen {_HELD_OUT[best.split]} ({span(best.ci_low, best.ci_high)}). "
-            f"The model itself answers {best.said:.0f}% correctly; {verdict}."
+            f"The count is best decodable from {place}: a linear probe reads it for {best['peak']:.0f}% of "
+            f"{best['dataset']} images with unseen {_HELD_OUT[best['split']]}, as the figure shows. The best of many "
+            f"probes is also lucky; chosen on one half of the groups and scored on the other, it gets "
+            f"{share(best, 'accuracy')}. Held to the same {best['counts']} counts, the model's own answers get "
+            f"{best['said']:.0f}%, so the probe's lead is {change(lead, 'lead')}."
+            + more
+            * (is_clear(lead) and best["lead"] > 0)
         )
 
 
 def skipped(inputs: Inputs) -> list[tuple[str, str, str]]:
-    return [(one["model"], one["dataset"], note) for one in map(read_json, inputs["json"]) for note in one["notes"]]
+    return [
+        (one["model"], one["dataset"], _explained(note))
+        for one in map(read_json, inputs["json"])
+        for note in one["notes"]
+    ]
+
+
+def _explained(note: str) -> str:
+    return f"the probes ran without one of their splits: {note}" if "object split" in note else note

@@ -15,6 +15,7 @@ from countlens.core.parquet import write_parquet
 from countlens.core.stamps import Stamp, require_same
 from countlens.datasets.file import read_rows, read_samples
 from countlens.datasets.images import decode_image
+from countlens.inference.screening import shown
 from countlens.inference.states import Array, read_states
 
 _COARSE = (16, 16)
@@ -33,7 +34,13 @@ def probe_layers(states: Path, dataset: Path, settings: Settings, part: tuple[in
             for scaling in settings["scaling"]
         ]
         stamp = {key: stored.stamp[key] for key in ("model", "revision", "dtype", "prompt", "content")}
-        _run(samples, progress(cases, f"probing {stamp['model']} on {dataset.stem}"), settings, stamp, output)
+        _run(
+            shown(samples, stored.stamp),
+            progress(cases, f"probing {stamp['model']} on {dataset.stem}"),
+            settings,
+            stamp,
+            output,
+        )
 
 
 def probe_controls(dataset: Path, settings: Settings, output: Path) -> None:

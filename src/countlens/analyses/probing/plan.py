@@ -41,6 +41,19 @@ class Probes(Analysis):
     name, target, rules = "probing", "probe", ("probe_tables", "draw_layers")
     tables: ClassVar = {"published_probes": False, "probes": False, "probe_summary": False}
     sections: ClassVar = {"Where is the count lost?": ["layers"]}
+    numbers: ClassVar = {"layers": "probes representation layer split scaling accuracy ci_low ci_high"}
+    terms: ClassVar = {
+        "Probe": "A linear classifier that is trained to read the count from one layer, and tested on other images.",
+        "Enc": "The vision encoder's output. Enc_random is the same with random weights.",
+        "V_mean, V_last": "The mean of the image tokens in a layer, and the last of them.",
+        "H_mean, H_last, Answer": "The mean of all the prompt's tokens, the last of them, and the one before the "
+        "number.",
+        "Lens, Lens_digits, Out": "No probe, but the model's own output head put on a layer: after the final norm, the "
+        "same choosing among digits only, and without the norm as in the paper.",
+        "pixels, area, size": "Controls that need no model: probes on the image at 16 x 16 pixels, on its lit area, "
+        "and "
+        "on the objects' size.",
+    }
     versions = (PROBES,)
 
     def probed(self) -> list[tuple[str, str]]:

@@ -13,16 +13,18 @@ from countlens.core.files import read_json, write_json, write_text
 from countlens.core.parquet import read_parquet
 from countlens.core.stamps import require_same
 from countlens.datasets.file import read_samples
+from countlens.inference.screening import shown
 from countlens.inference.states import LENSES, States, read_states
 from countlens.scoring import intervals
-from countlens.scoring.answers import parse_counts, score
+from countlens.scoring.answers import first_numbers, score, with_thought
 from countlens.scoring.metrics import Row
 from countlens.scoring.published import beside_published
 from countlens.scoring.writing import read_csv, to_csv
 
 COLUMNS = "representation layer split scaling accuracy std ci_low ci_high n n_train converged".split()  # noqa: SIM905
 _SUMMARY = (
-    "model dataset answers representation layer split groups accuracy ci_low ci_high said lead lead_low lead_high notes"
+    "model dataset counts chance answers answers_like_probe representation layer split groups accuracy ci_low ci_high "
+    "peak said lead lead_low lead_high lead_p_value notes"
 )
 
 
@@ -30,18 +32,20 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
     tables = {(path.parent.name, path.stem): read_csv(path) for path in inputs["csv"]}
     rows = []
     for summary in map(read_json, inputs["json"]):
-        best, lead = summary["best"] or {}, (summary["best"] or {}).get("lead", {})
+        best = summary["best"] or {}
+        lead = dict(
+            zip(
+                ("lead", "lead_low", "lead_high", "lead_p_value"),
+                (best.get("lead", {}).get(key) for key in intervals.Difference._fields),
+                strict=True,
+            )
+        )
         row = {
             "answers": summary["answers"]["accuracy"],
             "said": best.get("answers"),
             "notes": "; ".join(summary["notes"]),
         }
-        rows.append(
-            summary
-            | best
-            | row
-            | {"lead": lead.get("value"), "lead_low": lead.get("ci_low"), "lead_high": lead.get("ci_high")}
-        )
+        rows.append(summary | best | lead | row)
     on_baseline = {model: table for (model, dataset), table in tables.items() if dataset == "baseline"}
     return {
         "probes": pd.concat(tables, names=["model", "dataset"]).reset_index(["model", "dataset"]),
@@ -63,12 +67,13 @@ def score_probes(
     files = {path: read_parquet(path) for path in (*parts, *random, controls, answers)}
     require_same({dataset: dataset_stamp} | {path: stamp for path, (_, stamp) in files.items()}, "content")
     probes = [row for path in parts for row in files[path][0].to_dict("records")]
-    others = files[controls][0].to_dict("records")
+    samples = shown(samples, files[answers][1])
+    others = [row | {"correct": row["correct"][samples.index]} for row in files[controls][0].to_dict("records")]
     others += [row | {"representation": "Enc_random"} for path in random for row in files[path][0].to_dict("records")]
 
-    scored = score(files[answers][0])
-    scored = scored[scored["prompt"] == files[answers][1]["prompt"]].set_index("id")
-    answered = scored["correct"].loc[samples["id"]].to_numpy()
+    scored = score(with_thought(*files[answers]).merge(samples[["id", "label"]]))
+    scored = scored[scored["prompt"] == files[answers][1]["prompt"]].set_index("id").loc[samples["id"]]
+    answered, like_probe = scored["correct"].to_numpy(), among_counts(scored["predicted"], samples["count"])
     with read_states(states) as stored:
         others += list(_lenses(stored, samples)) if probes else []
         cases = [(row["representation"], row["layer"], row["split"], row["scaling"]) for row in probes]
@@ -87,9 +92,18 @@ def score_probes(
             *summary["notes"],
             f"{stuck} probes stopped at the solver's step limit (`converged` is False)",
         ]
+    summary["counts"] = samples["count"].nunique()
+    summary["chance"] = 100 * samples["count"].value_counts(normalize=True).max()
+    summary["answers_like_probe"] = 100 * like_probe.mean()
     summary["answers"] = _estimate(answered.astype(np.int8), groups)
     write_text(outputs[0], to_csv(table))
-    write_json(outputs[1], summary | {"best": best_decodable(probes, answered, groups)})
+    write_json(outputs[1], summary | {"best": best_decodable(probes, like_probe, groups)})
+
+
+def among_counts(predicted: pd.Series, truth: pd.Series) -> Any:
+    """Whether each answer is right once it is moved to the nearest count that occurs, since a probe knows no other."""
+    counts, said = np.unique(truth), predicted.to_numpy()
+    return (counts[np.abs(said[:, None] - counts).argmin(1)] == truth.to_numpy()) & ~np.isnan(said)
 
 
 def best_decodable(probes: Sequence[Row], answered: Any, groups: Any) -> Row | None:
@@ -113,6 +127,7 @@ def best_decodable(probes: Sequence[Row], answered: Any, groups: Any) -> Row | N
         "representation": best["representation"],
         "layer": int(best["layer"]),
         "split": split,
+        "peak": 100 * float(correct.mean(1).max()),
         "groups": len(names),
         "answers": 100 * float(answered.mean()),
         "lead": intervals.difference(held_out, groups, answered, groups)._asdict(),
@@ -144,7 +159,7 @@ def _lenses(stored: States, samples: pd.DataFrame) -> Iterator[Row]:
     readings = {"Lens_digits": (stored.layers["Lens_digits"][:].argmax(-1), counts <= 9)}
     for lens in LENSES:
         texts = np.char.decode(stored.layers[f"{lens}_text"][:], errors="replace")
-        readings[lens] = (parse_counts(pd.Series(texts.ravel())).to_numpy().reshape(texts.shape), single)
+        readings[lens] = (first_numbers(pd.DataFrame({"raw": texts.ravel()})).to_numpy().reshape(texts.shape), single)
     for name, (predicted, scorable) in readings.items():
         for layer, said in enumerate(predicted if scorable.any() else [], 1):
             correct = np.where(scorable, said == counts, -1).astype(np.int8)

@@ -18,6 +18,7 @@ from countlens.core.parquet import write_parquet
 from countlens.core.prompts import fill
 from countlens.datasets.file import Row, read_rows, read_samples
 from countlens.inference.batching import images_of, in_batches, shard_range
+from countlens.inference.screening import refused, shown
 from countlens.inference.shard import run_stamp
 from countlens.models.protocols import Scores
 
@@ -33,6 +34,7 @@ COLUMNS = [
     "tokens",
     "options",
     "statements",
+    "cut_off",
 ]
 
 
@@ -84,11 +86,12 @@ class Asker:
                     raise FloatingPointError(i)
                 answers[i].append(describing[i] | {"quantifier": quantifier, "logprob": logprob, "tokens": tokens})
         try:
-            replies = [raw for context in contexts for raw in self.model.generate(context, self.max_new_tokens).texts]
+            generated = (self.model.generate(context, self.max_new_tokens) for context in contexts)
+            replies = [reply for one in generated for reply in zip(one.texts, one.cut_off, strict=True)]
         except FloatingPointError as error:
             raise FloatingPointError(error.args[0] % len(rows)) from None
-        for i, (question, raw) in enumerate(zip(itertools.chain(*others), replies, strict=True)):
-            answers[i % len(rows)].append(question | {"raw": raw})
+        for i, (question, (raw, cut_off)) in enumerate(zip(itertools.chain(*others), replies, strict=True)):
+            answers[i % len(rows)].append(question | {"raw": raw, "cut_off": cut_off})
         return answers
 
 
@@ -98,7 +101,11 @@ def ask_shard(
     """Each shard also takes its share of the labels for the blank-image control."""
     samples, dataset_stamp = read_samples(dataset)
     asker = Asker(model, settings["prompts"], settings["rotations"], settings["max_new_tokens"])
-    positions = shard_range(len(samples), *shard)
+    mine = samples.iloc[shard_range(len(samples), *shard)]
+    stamp = run_stamp(model, dataset_stamp, settings, batch_size) | {
+        "set_aside": refused(dataset, mine.index, asker.prepare)
+    }
+    positions = list(shown(mine, stamp).index)
     Image.new("RGB", (384, 384)).save(black := io.BytesIO(), "PNG")
     labels = sorted(samples["label"].unique())[shard[0] :: shard[1]]
     blanks = [{"id": "", "label": label, "blank": True, "image": {"bytes": black.getvalue()}} for label in labels]
@@ -114,4 +121,4 @@ def ask_shard(
         for row, answers in results
         for answer in answers
     ]
-    write_parquet(output, pd.DataFrame(records, columns=COLUMNS), run_stamp(model, dataset_stamp, settings, batch_size))
+    write_parquet(output, pd.DataFrame(records, columns=COLUMNS), stamp)

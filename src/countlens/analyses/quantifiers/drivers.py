@@ -78,7 +78,7 @@ def curve_rows(long: pd.DataFrame, score: str) -> Iterator[Row]:
                 estimate = accuracy(part["value"] / 100, part["group"])
             else:
                 estimate = mean_interval(part["value"], part["group"])
-                if score == "rating" or score.endswith("_normalised"):
+                if score == "rating" or score.endswith(("_normalised", "_softmax")):
                     mean, low, high = np.clip(estimate, 0, 100)
                     estimate = (mean, low, high)
             yield {

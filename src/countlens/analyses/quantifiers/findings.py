@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from countlens.analyses.analysis import Inputs
-from countlens.scoring.words import Tables, span
+from countlens.scoring.certainty import span
+from countlens.scoring.words import Tables
 
 
 def describe(model: str, tables: Tables) -> Iterator[str]:
@@ -17,7 +18,7 @@ def describe(model: str, tables: Tables) -> Iterator[str]:
     rows = rows[(rows["model"] == model) & (rows["score"] == "logprob_normalised")].drop_duplicates("quantifier")
     if len(rows):
         few, many = (
-            "undefined" if math.isnan(row.spearman) else f"{row.spearman:z.2f} ({span(row.ci_low, row.ci_high, 2)})"
+            "undefined" if math.isnan(row.spearman) else f"{row.spearman:z.2f} ({span(row._asdict(), 2)})"
             for row in rows.set_index("quantifier").loc[["few", "many"]].itertuples()
         )
         yield (

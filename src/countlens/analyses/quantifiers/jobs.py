@@ -14,5 +14,5 @@ def ratings(settings: dict[str, Any], output: Path) -> None:
     fetch_ratings(settings["ratings"], output, _CACHE)
 
 
-def vaquum(ratings: Path, settings: dict[str, Any], limits: dict[str, Any], output: Path) -> None:
-    build_vaquum(ratings, output, _CACHE, **settings, limits=Limits(**limits))
+def vaquum(ratings: Path, settings: dict[str, Any], limits: dict[str, Any], max_loss: float, output: Path) -> None:
+    build_vaquum(ratings, output, _CACHE, **settings, limits=Limits(**limits), max_loss=max_loss)

@@ -1,21 +1,24 @@
 """Who is asked about quantifiers, and on which images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import ClassVar, TypedDict
 
-from countlens.analyses.analysis import Analysis, dataset_files
+from countlens.analyses.analysis import Analysis, Rows, dataset_files
 from countlens.analyses.plan import Config, Plan, checkpoint_settings, with_files
 from countlens.analyses.quantifiers.vocabulary import SCENES, VAQUUM
 from countlens.core.errors import InputError, require_known
 from countlens.core.prompts import check_placeholders
-from countlens.core.recipes import Version
+from countlens.core.recipes import Correction, Version
+from countlens.models.faults import wrong_answers
+from countlens.scoring.certainty import number
 
-ANSWERS = Version(1)
+ANSWERS = Version(2, joins=1, corrections=(Correction(2, "quantifiers/*/*.parquet", wrong_answers),))
 
 SAMPLE = "-sample"
 """Marks the part of a photo dataset that is drawn for this study."""
 
 _COST = 4  # An image's quantifier questions take about as long as four images' counting.
+_MANY_UNREAD = 5  # Percent
 _PLACEHOLDERS = {"statement": {"objects"}, "rating": {"label", "statement"}, "choice": {"label", "options"}}
 
 
@@ -28,10 +31,8 @@ class Settings(TypedDict):
 
 def asking(plan: Plan, model: str) -> Settings:
     own = plan.config["quantifiers"]
-    dtype = plan.setting(model, "dtype")
-    return Settings(
-        dtype=dtype, prompts=own["prompts"], rotations=own["rotations"], max_new_tokens=own["max_new_tokens"]
-    )
+    dtype, length = plan.setting(model, "dtype"), max(own["max_new_tokens"], plan.entry(model).get("max_new_tokens", 0))
+    return Settings(dtype=dtype, prompts=own["prompts"], rotations=own["rotations"], max_new_tokens=length)
 
 
 def keys(*names: str) -> Callable[[Plan], Config]:
@@ -74,6 +75,25 @@ class Quantifiers(Analysis):
             f"quantifier_{name}"
             for name in ("curves", "alignment_images", "alignment_ratings", "number_or_area", "true_or_own_count")
         ]
+    }
+    numbers: ClassVar = {
+        "quantifier_curves": "quantifier_curves model dataset score quantifier count mean ci_low ci_high",
+        **{
+            f"quantifier_alignment_{name}": "quantifier_alignment model level score quantifier spearman ci_low "
+            "ci_high ceiling"
+            for name in ("images", "ratings")
+        },
+        **{
+            name: f"{name} model dataset score quantifier predictor partial partial_low partial_high"
+            for name in ("quantifier_number_or_area", "quantifier_true_or_own_count")
+        },
+    }
+    terms: ClassVar = {
+        "Statement": "“There are few / a few / some / many / a lot of … in the image.” The bare statement has no "
+        "quantifier: “There are … in the image.”",
+        "Normalised probability": "The probability that the model writes a statement, as a share of all six.",
+        "Rating": "The number from 0 to 100 that the model gives when asked how well a statement fits.",
+        "Chosen of six, of five": "How often the model picks a statement from a list, with and without the bare one.",
     }
     versions = (ANSWERS,)
     gpu_rules = ("ask_quantifiers", "sample_photos")
@@ -129,6 +149,17 @@ class Quantifiers(Analysis):
                 raise InputError(f"photos.{name}: that name is taken by a built-in dataset. Choose another.")
         for key, text in own["prompts"].items():
             check_placeholders(f"quantifiers.prompts.{key}", text, _PLACEHOLDERS.get(key, {"label"}))
+
+    def warnings(self, rows: Rows) -> Iterator[str]:
+        for row in rows("quantifier_answers"):
+            if number(row["unparsed"]) >= _MANY_UNREAD:
+                cut = f", and {number(row['cut_off']):.0f}% were cut off" if row["cut_off"] else ""
+                yield (
+                    f"Of the {row['method']} answers by {row['model']} on {row['dataset']}, "
+                    f"{number(row['unparsed']):.0f}% "
+                    f"could not be read and are left out{cut}. See `quantifiers.max_new_tokens` and "
+                    f"`quantifiers.prompts`."
+                )
 
     def left_out(self) -> list[tuple[str, str]]:
         return [(m, "a dual encoder writes no text") for m in self.plan.models if not self.plan.can(m, "scores")]

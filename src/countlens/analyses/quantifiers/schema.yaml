@@ -16,7 +16,8 @@
           checkpoint: {type: string, minLength: 1}
           threshold: {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
       rotations: *positive
-      max_new_tokens: *positive
+      max_new_tokens: *length
+      max_loss: *loss
       seed: *seed
       prompts:
         <<: *closed

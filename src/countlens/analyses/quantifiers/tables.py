@@ -23,7 +23,7 @@ _RIVALS = (
     "lead lead_low lead_high note"
 )
 _COLUMNS = {
-    "answers": "model dataset method n unparsed commonest commonest_share",
+    "answers": "model dataset method n unparsed commonest commonest_share cut_off",
     "ceiling": "level quantifier n agreement ceiling ci_low ci_high count_only count_only_low count_only_high note",
     "alignment": "model dataset score level quantifier n spearman ci_low ci_high ceiling count_only "
     "over_count over_count_low over_count_high published note",
@@ -44,9 +44,11 @@ _Parts = Iterator[tuple[str, Iterable[Row]]]
 
 def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
     datasets = load_datasets(inputs["datasets"])
-    answers = {(path.parent.name, path.stem): frame for path, frame, _ in read_answers(inputs["answers"], datasets)}
+    read = list(read_answers(inputs["answers"], datasets))
+    answers = {(path.parent.name, path.stem): frame for path, frame, _ in read}
+    aside = {(path.parent.name, path.stem): list(stamp.get("set_aside", {})) for path, _, stamp in read}
     ratings = read_parquet(inputs["ratings"][0])[0] if inputs["ratings"] else None
-    return quantifier_tables(answers, {name: frame for name, (frame, _) in datasets.items()}, ratings, published)
+    return quantifier_tables(answers, {name: frame for name, (frame, _) in datasets.items()}, ratings, published, aside)
 
 
 def quantifier_tables(
@@ -54,6 +56,7 @@ def quantifier_tables(
     samples: Mapping[str, pd.DataFrame],
     ratings: pd.DataFrame | None,
     published: Mapping[str, str],
+    set_aside: Mapping[tuple[str, str], list[str]] | None = None,
 ) -> dict[str, pd.DataFrame]:
     """`answers` is keyed by (model, dataset); `published` gives the paper's name for a model that it has."""
     rows: dict[str, list[Row]] = {name: [] for name in _COLUMNS}
@@ -69,7 +72,8 @@ def quantifier_tables(
         long = ratings.assign(id=ratings["img_name"], group=ratings["img_name"], area=ratings["segmentation"])
         add(_score_parts(long.reset_index(drop=True), PEOPLE), PEOPLE, VAQUUM)
     for (model, dataset), frame in answers.items():
-        responses = read_responses(frame, samples[dataset], f"{model} on {dataset}")
+        shown = samples[dataset][~samples[dataset]["id"].isin((set_aside or {}).get((model, dataset), []))]
+        responses = read_responses(frame, shown, f"{model} on {dataset}")
         add(_model_parts(responses), model, dataset)
         if ratings is not None and dataset == VAQUUM:
             add(_human_parts(responses, ratings, published.get(model)), model, dataset)

@@ -13,6 +13,7 @@ from torch import Tensor
 from countlens.analyses.repair.heads import OriginalHead
 from countlens.core.stamps import Stamp, require_same
 from countlens.datasets.file import read_samples
+from countlens.inference.screening import shown
 from countlens.inference.states import END, read_states
 
 
@@ -38,7 +39,7 @@ class Examples:
         samples, dataset_stamp = read_samples(dataset)
         with read_states(states) as stored:
             require_same({states: stored.stamp, dataset: dataset_stamp}, "content")
-            return cls(*map(torch.from_numpy, stored.answer() or ())), samples, stored.stamp
+            return cls(*map(torch.from_numpy, stored.answer() or ())), shown(samples, stored.stamp), stored.stamp
 
     @property
     def in_number(self) -> Tensor:

@@ -21,6 +21,7 @@ from countlens.plots.style import (
     notice,
     panels,
 )
+from countlens.scoring.certainty import is_clear
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "before": {"color": "black", "marker": "o", "markerfacecolor": "white"},
@@ -54,7 +55,7 @@ def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
         for name in parts:
             label = f"repaired ({name})" if name in METHODS else name
             panel.plot([], linestyle="none", label=label, **(in_legend | _LOOKS[name]))
-        panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}\nhead trained on {train}")
+        panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}\nafter learning from the dataset “{train}”")
     legend_below(figure)
     return figure
 
@@ -93,7 +94,7 @@ def _by_count(table: pd.DataFrame, models: Sequence[str]) -> Figure:
 
 def _side_effects(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     cases = list(table[table["seed"] == table["seed"].min()].groupby(["train", "method"]))
-    figure, axes = panels(2 * len(cases), columns=2, size=(4.6, 2.2 + 0.3 * table["model"].nunique()))
+    figure, axes = panels(2 * len(cases), columns=2, size=(5.4, 1.8 + 0.9 * table["model"].nunique()))
     for index, ((train, method), rows) in enumerate(cases):
         counting, other = rows[rows["counts"].notna()], rows[rows["counts"].isna()]
         sides = (
@@ -102,9 +103,15 @@ def _side_effects(table: pd.DataFrame, models: Sequence[str]) -> Figure:
                 value=counting["gain"],
                 low=counting["ci_low"],
                 high=counting["ci_high"],
+                clear=pd.Series(list(map(is_clear, counting.to_dict("records"))), counting.index, bool),
+                note=[f"{r.before:.0f} \N{RIGHTWARDS ARROW} {r.after:.0f}, n = {r.n}" for r in counting.itertuples()],
             ),
             other.assign(
-                row=other["prompt"], value=other["unchanged"], low=other["unchanged_low"], high=other["unchanged_high"]
+                row=other["prompt"],
+                value=other["unchanged"],
+                low=other["unchanged_low"],
+                high=other["unchanged_high"],
+                note=[f"n = {n}" for n in other["n"]],
             ),
         )
         left, right = axes[2 * index : 2 * index + 2]

@@ -10,14 +10,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from countlens.analyses.repair.anchors import ANCHOR_IMAGE, anchor_texts
+from countlens.analyses.repair.blind_set import blind_pictures, blind_texts
 from countlens.analyses.repair.examples import Examples
 from countlens.analyses.repair.heads import TrainedHead, head_hash, write_tensors
-from countlens.analyses.repair.other_prompts import ANCHOR_IMAGE, HELD_OUT_IMAGE, HELD_OUT_TEXT, anchor_texts
 from countlens.analyses.repair.readout import COLUMNS, ORIGINAL, tested
 from countlens.core.parquet import write_parquet
 from countlens.datasets.file import Row, read_rows, read_samples
 from countlens.inference.batching import images_of, in_batches, shard_range
 from countlens.inference.questions import Questions
+from countlens.inference.screening import refused
 from countlens.inference.settings import Asking
 from countlens.inference.shard import run_stamp
 from countlens.models.protocols import Head, Opens
@@ -26,7 +28,7 @@ _TEXT_TOKENS = 16
 _TEXTS_PER_IMAGE = 8  # Prompts without an image are short, so their batches can be larger.
 
 Heads = dict[tuple[str, int], Head]
-Ask = Callable[[Row], dict[str, str]]  # A row's questions, by kind
+Ask = Callable[[Row], list[tuple[str, str]]]  # A row's questions, each after its kind
 
 
 def record_anchors(model: Opens, dataset: Path, settings: Mapping[str, Any], batch_size: int, output: Path) -> None:
@@ -36,10 +38,11 @@ def record_anchors(model: Opens, dataset: Path, settings: Mapping[str, Any], bat
     positions = sorted(np.random.default_rng(0).permutation(train)[: settings["anchor_images"]].tolist())
     own: Heads = {(ORIGINAL, 0): model.head}
     texts = [{"id": text} for text in sorted(anchor_texts(settings["anchor_texts"]), key=len)]
-    images = list(read_rows(dataset, positions))
+    aside = refused(dataset, positions, lambda rows: model.prepare(images_of(rows), [ANCHOR_IMAGE[:1]]))
+    images = [row for row in read_rows(dataset, positions) if row["id"] not in aside]
     replies = [
-        *_replies(model, own, texts, lambda row: {"text": row["id"]}, batch_size * _TEXTS_PER_IMAGE, 0),
-        *_replies(model, own, images, lambda _: dict(zip(ANCHOR_IMAGE, ANCHOR_IMAGE, strict=True)), batch_size, 0),
+        *_replies(model, own, texts, lambda row: [("", row["id"])], batch_size * _TEXTS_PER_IMAGE, _TEXT_TOKENS),
+        *_replies(model, own, images, lambda _: [("", text) for text in ANCHOR_IMAGE], batch_size, _TEXT_TOKENS),
     ]
     stamp = run_stamp(model, dataset_stamp, settings, batch_size)
     states = torch.cat([reply["states"] for reply in replies])
@@ -66,14 +69,14 @@ def generate_shard(
         return
     model = load()
     questions = Questions.of(samples, settings["kinds"], settings["wording"])
-    positions = np.flatnonzero(chosen)[shard_range(int(chosen.sum()), *shard)].tolist()
+    positions = samples.index[chosen][shard_range(int(chosen.sum()), *shard)].tolist()
 
-    def ask(row: Row) -> dict[str, str]:
-        return {questions.kinds[0]: questions.text(row, questions.kinds[0])}
+    def ask(row: Row) -> list[tuple[str, str]]:
+        return [(questions.kinds[0], questions.text(row, questions.kinds[0]))]
 
     rows = read_rows(dataset, positions)
     replies = _replies(model, _heads(model, trained), rows, ask, batch_size, settings["max_new_tokens"], len(positions))
-    write_parquet(output, _table(replies)[COLUMNS], run_stamp(model, states_stamp, settings, batch_size))
+    write_parquet(output, _table(replies)[[*COLUMNS, "cut_off"]], run_stamp(model, states_stamp, settings, batch_size))
 
 
 def measure_side_effects(
@@ -95,20 +98,17 @@ def measure_side_effects(
     samples, dataset_stamp = read_samples(dataset)
     questions = Questions.of(samples, settings["kinds"], settings["wording"])
 
-    def ask(row: Row) -> dict[str, str]:
-        return {kind: questions.text(row, kind) for kind in questions.kinds} | HELD_OUT_IMAGE
+    def ask(row: Row) -> list[tuple[str, str]]:
+        if "task" in row:
+            return [(row["task"], question) for question in row["questions"]]
+        return [(kind, questions.text(row, kind)) for kind in questions.kinds]
 
     rows = read_rows(dataset, range(len(samples)))
     replies = list(_replies(model, heads, rows, ask, batch_size, settings["max_new_tokens"], len(samples)))
-    for kind, texts in HELD_OUT_TEXT.items():
-        prompts = [{"id": text} for text in texts]
-        replies += _replies(model, heads, prompts, partial(_as_text, kind), batch_size * _TEXTS_PER_IMAGE, 0)
+    replies += _replies(model, heads, list(blind_pictures()), ask, batch_size, _TEXT_TOKENS)
+    replies += _replies(model, heads, list(blind_texts()), ask, batch_size * _TEXTS_PER_IMAGE, _TEXT_TOKENS)
     stamp = run_stamp(model, dataset_stamp, settings, batch_size) | about | {"counts": first["counts"]}
     write_parquet(output, _table(replies), stamp)
-
-
-def _as_text(kind: str, row: Row) -> dict[str, str]:
-    return {kind: row["id"]}
 
 
 def _heads(model: Opens, trained: list[Path]) -> Heads:
@@ -126,22 +126,24 @@ def _logits(trained: TrainedHead, original: Head, states: Tensor) -> Tensor:
 
 
 def _replies(
-    model: Opens, heads: Heads, rows: Any, ask: Ask, batch_size: int, count_tokens: int, total: int | None = None
+    model: Opens, heads: Heads, rows: Any, ask: Ask, batch_size: int, max_new_tokens: int, total: int | None = None
 ) -> Iterator[Row]:
     """Each head's reply to each question. The prompt is read once: a head has no say in that."""
 
     def prepare(batch: list[Row]) -> Any:
-        texts = list(zip(*(ask(row).values() for row in batch), strict=True))
+        texts = list(zip(*([text for _, text in ask(row)] for row in batch), strict=True))
         return model.prepare(images_of(batch), texts) if "image" in batch[0] else model.prompter.prepare_text(texts[0])
 
     def compute(batch: list[Row], prompts: Any) -> list[list[Row]]:
         replies: list[list[Row]] = [[] for _ in batch]
-        for kind, context in zip(ask(batch[0]), model.read(prompts), strict=True):
+        for index, context in enumerate(model.read(prompts)):
             for (method, seed), head in heads.items():
-                generated = model.generate(context, count_tokens if kind in ("closed", "open") else _TEXT_TOKENS, head)
-                for row, mine, raw, states in zip(batch, replies, *generated, strict=True):
-                    asked = {"id": row["id"], "prompt": kind, "question": ask(row)[kind], "truth": row.get("count")}
-                    mine.append(asked | {"method": method, "seed": seed, "raw": raw, "states": states})
+                generated = model.generate(context, max_new_tokens, head)
+                for row, mine, raw, cut_off, states in zip(batch, replies, *generated, strict=True):
+                    kind, question = ask(row)[index]
+                    about = {"id": row["id"], "group": str(row.get("group")), "truth": row.get("count")}
+                    said = {"raw": raw, "cut_off": cut_off, "states": states}
+                    mine.append(about | said | {"prompt": kind, "question": question, "method": method, "seed": seed})
         return replies
 
     description = f"generating with {model.record.name}"
@@ -152,5 +154,5 @@ def _replies(
 
 
 def _table(replies: Any) -> pd.DataFrame:
-    columns = ["id", "prompt", "question", "truth", "method", "seed", "raw"]
+    columns = ["id", "prompt", "question", "truth", "method", "seed", "raw", "cut_off", "group"]
     return pd.DataFrame([[reply[column] for column in columns] for reply in replies], columns=columns)

@@ -15,7 +15,7 @@ from torch.nn.functional import linear
 
 from countlens.core.errors import InputError
 from countlens.core.files import atomic
-from countlens.core.stamps import STAMP_KEY, Stamp, decode_stamp, encode_stamp
+from countlens.core.stamps import STAMP_KEY, Stamp, decode_stamp, encode_stamp, reading
 from countlens.models.protocols import Opens
 
 _CHUNK = 512
@@ -29,7 +29,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], stamp: Mapping[str,
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Stamp, dict[str, str]]:
-    with safe_open(path, "pt") as file:
+    with reading(path), safe_open(path, "pt") as file:
         text = file.metadata() or {}
         return (file.get_tensors(), decode_stamp(text.get(STAMP_KEY), path), text)
 

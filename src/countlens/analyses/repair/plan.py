@@ -1,18 +1,33 @@
 """Which heads are trained, and where they are tested."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import ClassVar
 
-from countlens.analyses.analysis import Analysis, Rows, dataset_files, with_interval
+from countlens.analyses.analysis import Analysis, Rows, dataset_files
 from countlens.analyses.plan import Config, Plan
 from countlens.analyses.repair.methods import METHODS, Settings
+from countlens.analyses.repair.summary import summary
 from countlens.core.errors import InputError, require_known
-from countlens.core.recipes import Version
-from countlens.datasets.roles import NOT_TESTS, main_test
+from countlens.core.recipes import Correction, Version
+from countlens.core.stamps import Stamp
+from countlens.datasets.roles import NOT_TESTS
 from countlens.inference.settings import Asking
+from countlens.models.faults import wrong_end_token
 
-TRAINING = Version(1)  # The original head, the anchors and the trained heads
-GENERATION = Version(1)  # What the heads generate
+
+def _not_blind(stamp: Stamp) -> str:
+    return (
+        ""
+        if "skipped" in stamp
+        else "its other prompts paraphrase those that training held still, so `unchanged` is no blind test"
+    )
+
+
+# Of the original head, the anchors and the trained heads; and of what those generate.
+TRAINING = Version(2, corrections=(Correction(2, "heads/*/original.safetensors", wrong_end_token),))
+GENERATION = Version(2, joins=1, corrections=(Correction(2, "side_effects/*/*.parquet", _not_blind),))
 
 
 def training(plan: Plan, model: str, dataset: str, method: str) -> Settings:
@@ -49,8 +64,20 @@ def heads(plan: Plan, model: str, train: str) -> list[str]:
 class Repair(Analysis):
     name, target, rules = "repair", "repair", ("repair_tables", "draw_repair")
     tables = dict.fromkeys(["repair", "repair_by_count", "repair_by_label", "side_effects", "published_repair"], False)
-    tables |= {"repair_summary": True, "learning_rates": True}
+    tables |= {"repair_summary": True, "learning_rates": True, "shared_photos": False}
     sections: ClassVar = {"Does the repair help, and at what cost?": ["repair", "repair_by_count", "side_effects"]}
+    numbers: ClassVar = {
+        "repair": "repair model train test method seed n groups before after gain ci_low ci_high p_value clamped",
+        "repair_by_count": "repair_by_count model test method count n f1_before f1_after mae_before mae_after",
+        "side_effects": "side_effects model train method seed prompt counts n groups before after unchanged",
+    }
+    terms: ClassVar = {
+        "Head": "The model's last matrix, which turns its final state into a score for each token. A repair retrains "
+        "it on one dataset, by default the scenes called training, and changes nothing else.",
+        "rows, full": "The two repairs: of just the head's rows for the digits, or of all of it as in the paper.",
+        "clamped, restricted, bias": "Baselines that train no head: the answer moved into the training range, chosen "
+        "among the listed or trained counts only, or chosen with one fitted offset for each count.",
+    }
     versions = (TRAINING, GENERATION)
     gpu_rules: ClassVar[tuple[str, ...]] = ("save_head", "record_anchors", "generate_repaired", "measure_side_effects")
     gpu_rules += tuple(f"train_{name}" for name, needs in METHODS.items() if needs.gpu)
@@ -91,16 +118,18 @@ class Repair(Analysis):
                 yield model, "a dual encoder has no output head" if dual else "its adapter records no states"
 
     def headlines(self, rows: Rows) -> Iterator[str]:
-        lowest = min(self.plan.config["repair"]["seeds"])
-        for row in rows("repair"):
-            if row["test"] == main_test(row["train"]) and row["method"] in METHODS and int(row["seed"]) == lowest:
-                yield (
-                    f"{row['model']} on {row['test']}, head repaired ({row['method']}): {float(row['before']):.1f} -> "
-                    f"{float(row['after']):.1f}, a gain of {with_interval(row, 'gain')}; "
-                    f"generated answers before: {float(row['before_generated']):.1f}"
-                    + " (they often differ from the answer position's)"
-                    * (row["readouts_disagree"] == "True")
-                )
+        for model in self.plan.models:
+            yield from (f"{model}: {line}" for line in summary(model, rows))
+
+    def warnings(self, rows: Rows) -> Iterator[str]:
+        for (train, test), pairs in groupby(rows("shared_photos"), itemgetter("train", "test")):
+            copies = {pair["test_id"]: pair["train_id"] for pair in pairs}
+            yield (
+                f"{len(copies)} test photos of {test} are copies of photos that the repair trains on in {train}, "
+                f"such as "
+                f"{min(copies)} of {copies[min(copies)]}, so its gain there is overstated. tables/shared_photos.csv "
+                f"lists them."
+            )
 
 
 ANALYSIS = Repair

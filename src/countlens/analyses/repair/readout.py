@@ -11,10 +11,12 @@ from torch.nn.functional import cross_entropy
 
 from countlens.analyses.repair.examples import Examples
 from countlens.analyses.repair.heads import OriginalHead, TrainedHead
+from countlens.analyses.repair.plan import GENERATION
 from countlens.core.errors import InputError
 from countlens.core.parquet import read_stamp, write_parquet
 from countlens.core.stamps import Stamp, require_same
 from countlens.inference.gather import join_tables
+from countlens.scoring.answers import with_thought
 
 ORIGINAL = "original"
 COLUMNS = ["id", "method", "seed", "raw"]
@@ -52,19 +54,20 @@ def read_out(
     if heads[0].stamp["multi_token"] or examples.multi_token:
         if not generated:
             raise InputError(f"{test[1]} has counts of several tokens, but no generated answers were given.")
-        answers, generated_stamp = join_tables(generated)
+        answers, generated_stamp = join_tables(generated, GENERATION.joins)
         require_same({generated[0]: generated_stamp, test[0]: states_stamp}, "revision", "content")
         answers = answers.merge(
             pd.DataFrame([{"method": ORIGINAL, "seed": 0}, *(one.stamp for one in heads)])[COLUMNS[1:3]]
         )
         if sorted(answers.loc[answers["method"] == ORIGINAL, "id"]) != sorted(samples.loc[chosen, "id"]):
             raise InputError(f"The shards in {generated[0].parent} don't add up. Delete them and run again.")
-        return answers, stamp | {"readout": "generation"}
+        return with_thought(answers, generated_stamp), stamp | {"readout": "generation"}
 
     examples = examples.at_answer()
     learned, train_samples, _ = Examples.read(*train)
     seen, offsets = _fit_bias(head, learned.of(train_samples["split"] == "train").at_answer())
-    valid = _valid_tokens(head, examples, samples[chosen])
+    offered = _offered_tokens(head, samples[chosen]) if stamp["prompt"] == "closed" else []
+    valid = torch.tensor(offered) if offered else seen
     heads = [replace(one, rows=one.rows.float()) for one in heads]
     tokens: dict[tuple[str, int], list[Tensor]] = {}
     for states, logits in head.chunks(examples.state):
@@ -85,11 +88,10 @@ def read_out(
     return pd.concat(frames, ignore_index=True), stamp | {"readout": "answer position"}
 
 
-def _valid_tokens(head: OriginalHead, examples: Examples, samples: pd.DataFrame) -> Tensor:
-    """The counts that occur, and those that a closed question offers."""
+def _offered_tokens(head: OriginalHead, samples: pd.DataFrame) -> list[int]:
+    """The counts that the questions list. The test's true counts must play no part."""
     offered = set(samples["options"].explode().dropna()) if "options" in samples else set()
-    digits = [token for digit, token in enumerate(head.stamp["digit_tokens"]) if digit in offered]
-    return torch.tensor(sorted({*examples.token.tolist(), *digits}))
+    return sorted(token for digit, token in enumerate(head.stamp["digit_tokens"]) if digit in offered)
 
 
 def _fit_bias(head: OriginalHead, train: Examples) -> tuple[Tensor, Tensor]:

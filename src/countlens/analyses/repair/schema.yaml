@@ -4,9 +4,9 @@
     properties:
       methods: {type: array, uniqueItems: true, items: {type: string}, description: "[] switches repair off."}
       seeds: {<<: *words, items: *seed}
-      epochs: *positive
+      epochs: &most {<<: *positive, maximum: 100000}
       batch_size: *positive
       learning_rates: {<<: *words, items: *rate}
       anchor_weight: {type: number, minimum: 0}
       anchor_images: {type: integer, minimum: 0}
-      anchor_texts: *positive
+      anchor_texts: *most

@@ -1,5 +1,6 @@
 """What the repair gains, beside what needs no trained head; and the paper's Tables VI and S2."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -10,14 +11,16 @@ from countlens.analyses.repair.methods import METHODS
 from countlens.analyses.repair.side_effects import side_effects_table
 from countlens.core.parquet import read_parquet
 from countlens.core.stamps import peek, require_same
+from countlens.datasets.photos.copies import shared_photos
 from countlens.datasets.roles import main_test
 from countlens.scoring import intervals
-from countlens.scoring.answers import Datasets, load_datasets, load_scored, parse_counts
+from countlens.scoring.answers import Datasets, load_datasets, load_scored, read_counts
 from countlens.scoring.metrics import Row, f1_cases, table_by, with_average
 from countlens.scoring.published import beside_published
 
 HEAD = ["model", "train", "test", "method", "seed"]
 MIN_AGREEMENT = 95
+_GROUPS_FOR_MAE = 4
 
 _PAIRED = [*HEAD, "readout", "group", "label", "truth", "generated", "before", "after", "clamped", "blind"]
 _PAPER_SETTINGS = {"synthetic": ("training", "baseline"), "real": ("bpc", "bpc")}
@@ -28,7 +31,22 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
     paired = load_paired(inputs["readouts"], load_scored(inputs["answers"], datasets), datasets)
     side_effects = side_effects_table(inputs["side_effects"], datasets["side-effects"][0])
     tables = repair_tables(paired, inputs["heads"], published)
+    tables["shared_photos"] = _shared_photos(inputs, datasets)
     return tables | {"side_effects": side_effects.merge(tables["learning_rates"][["model", "train", "method", "seed"]])}
+
+
+def _shared_photos(inputs: Inputs, datasets: Datasets) -> pd.DataFrame:
+    """Pictures that a head was both trained and tested on."""
+    photos = {path.stem: path for path in inputs["datasets"] if datasets[path.stem][1].get("photos")}
+    rows = [
+        (train, test, *pair)
+        for train, test in sorted({(path.parent.name, path.stem) for path in inputs["readouts"]})
+        if {train, test} <= set(photos)
+        for pair in shared_photos(
+            photos[train], photos[test], "test" if train == test else datasets[test][1].get("scored_split")
+        )
+    ]
+    return pd.DataFrame(rows, columns=["train", "test", "train_id", "test_id"])
 
 
 def load_paired(readouts: Iterable[Path], scored: pd.DataFrame, datasets: Datasets) -> pd.DataFrame:
@@ -44,7 +62,9 @@ def load_paired(readouts: Iterable[Path], scored: pd.DataFrame, datasets: Datase
             (scored["model"] == model) & (scored["dataset"] == test) & (scored["prompt"] == stamp["prompt"])
         ]
         samples = generated[["id", "group", "label", "truth"]].assign(generated=generated["predicted"])
-        answers = answers.assign(after=parse_counts(answers["raw"]))
+        answers = answers.assign(
+            after=read_counts(answers.assign(label=answers["id"].map(samples.set_index("id")["label"])))
+        )
         original = answers["method"] == "original"
         frame = (
             answers[~original]
@@ -70,7 +90,7 @@ def with_baselines(paired: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame
 def repair_tables(paired: pd.DataFrame, heads: Iterable[Path], published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
     columns = (
         "n before_generated before after gain ci_low ci_high p_value after_low after_high clamped gain_over_clamped "
-        "p_value_clamped blind mae_generated mae_before mae_after readout readout_agreement readouts_disagree"
+        "p_value_clamped blind mae_generated mae_before mae_after readout readout_agreement readouts_disagree groups"
     )
     repair = table_by(paired, HEAD, columns, lambda part: [_compare(part)])
     # One seed stands for all in the finer tables; repair.csv shows how much seeds differ.
@@ -82,7 +102,7 @@ def repair_tables(paired: pd.DataFrame, heads: Iterable[Path], published: Mappin
     return {
         "repair": repair,
         "repair_by_label": table_by(main, [*HEAD, "label"], columns, lambda part: [_compare(part)]),
-        "repair_by_count": table_by(main, HEAD, by_count, _by_count),
+        "repair_by_count": table_by(main, HEAD, f"{by_count} groups", _by_count),
         "repair_summary": summary,
         "learning_rates": _learning_rates(heads),
         "published_repair": beside_published({"repair_summary": summary[summary["method"] == "full"]}, published),
@@ -98,6 +118,7 @@ def _compare(part: pd.DataFrame) -> Row:
     agreement = 100 * (part["generated"].fillna(-1) == part["before"].fillna(-1)).mean()
     return {
         "n": len(part),
+        "groups": groups.nunique(),
         **{name.replace("generated", "before_generated"): 100 * values.mean() for name, values in right.items()},
         **gain._asdict(),
         "gain": gain.value,
@@ -119,6 +140,7 @@ def _by_count(head: pd.DataFrame) -> Iterator[Row]:
         row = {
             "count": int(count),
             "n": len(part),
+            "groups": part["group"].nunique(),
             "f1_before": 100 * before[0].mean(),
             "f1_after": 100 * after[0].mean(),
         }
@@ -127,7 +149,10 @@ def _by_count(head: pd.DataFrame) -> Iterator[Row]:
             new, old = ((both[name] - count).abs() for name in ("after", "before"))
             mae = intervals.difference(new, both["group"], old, both["group"], test=False)
             row |= {"mae_before": old.mean(), "mae_after": new.mean()}
-            row |= {"mae_change": mae.value / 100, "mae_low": mae.ci_low / 100, "mae_high": mae.ci_high / 100}
+            # An error can't fall by more than it was, and two or three groups put no useful bound on its rise.
+            enough = both["group"].nunique() >= _GROUPS_FOR_MAE
+            low, high = (max(mae.ci_low / 100, -old.mean()), mae.ci_high / 100) if enough else (math.nan, math.nan)
+            row |= {"mae_change": mae.value / 100, "mae_low": low, "mae_high": high}
         yield row
 
 

@@ -21,7 +21,7 @@ def scene_count(name: str, settings: Mapping[str, Any]) -> int:
 def check_scenes(name: str, settings: Mapping[str, Any]) -> None:
     for text in [*settings["objects"], *settings.get("types", [])]:
         for word, known, what in zip(
-            text.split()[::-1], (SHAPES, COLORS, SIZES), ("shape", "colour", "size"), strict=False
+            text.split()[::-1], (SHAPES, tuple(COLORS), tuple(SIZES)), ("shape", "colour", "size"), strict=False
         ):
             if word not in known:
                 raise InputError(f"unknown {what} '{word}'. {suggestion(word, known)}")

@@ -7,12 +7,18 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForImageTextToText
 
+from countlens.core.errors import InputError
 from countlens.models.local.pretrained import load_processor, load_weights
 from countlens.models.local.runtime import choose_runtime
-from countlens.models.record import ModelRecord
+from countlens.models.record import ADAPTER, ModelRecord
 
 
 def load_base(record: ModelRecord, dtype: str) -> Any:
+    if (record.folder() / ADAPTER).is_file():
+        raise InputError(
+            f"{record.checkpoint} holds a PEFT adapter, which an export would lose. Merge it into its base with "
+            "PEFT's merge_and_unload(), and run the study on the merged model."
+        )
     return load_weights(AutoModelForImageTextToText, record, choose_runtime("cpu", dtype))
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from huggingface_hub import HfApi, constants, snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, OfflineModeIsEnabled
 
 from countlens.core.errors import InputError
-from countlens.models.record import ModelRecord, hash_checkpoint
+from countlens.models.record import ADAPTER, ModelRecord, base_of, hash_checkpoint
 
 _UNUSED = ["onnx/*", "*.onnx*", "*.gguf", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.mlmodel*"]
 _PICKLED = ["*.bin", "*.pt", "*.pth"]
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".mp4")
 _WEIGHTS = ["*.safetensors", *_PICKLED]
 
 
@@ -30,9 +32,17 @@ def fetch_model(name: str, entry: Mapping[str, Any]) -> ModelRecord:
         folder = _download(name, checkpoint, entry.get("revision"))
     if not any(fnmatch(file.name, pattern) for file in folder.iterdir() for pattern in _WEIGHTS):
         raise InputError(f"catalog.{name}.checkpoint: {checkpoint} holds no weights. Name a complete checkpoint.")
+    _refuse_pointers(name, folder)
+    if base := base_of(folder):
+        if Path(base["checkpoint"]).expanduser().is_dir() and base_of(Path(base["checkpoint"]).expanduser()):
+            raise InputError(f"catalog.{name}: {folder / ADAPTER} names another adapter as its base. Name the model.")
+        try:
+            entry = {**entry, "base": asdict(fetch_model(name, {**entry, "revision": None, **base}))}
+        except InputError as error:
+            raise InputError(f"{error} That name is `base_model_name_or_path` in {folder / ADAPTER}.") from None
     revision = hash_checkpoint(folder) if local else folder.name
     record = ModelRecord(**{**entry, "name": name, "revision": revision, "local": local})
-    if record.library != "open_clip":
+    if record.library != "open_clip" and not base:
         _check_config(record, folder / "config.json")
     return record
 
@@ -57,6 +67,16 @@ def _download(name: str, checkpoint: str, revision: str | None) -> Path:
             f"({reason}). Check the spelling and `revision`; for a private model run `hf auth login`; "
             "without internet, set HF_HUB_OFFLINE=1 to use the cache."
         ) from None
+
+
+def _refuse_pointers(name: str, folder: Path) -> None:
+    unused = _UNUSED + (_PICKLED if any(folder.glob("*.safetensors")) else [])
+    for file in sorted(filter(Path.is_file, folder.iterdir())):
+        needed = not any(fnmatch(file.name, pattern) for pattern in unused) and file.suffix not in _PICTURES
+        if needed and file.stat().st_size < 1024 and file.read_bytes().startswith(b"version https://git-lfs"):
+            raise InputError(
+                f"catalog.{name}: {file} is a git-lfs pointer, not the file itself. Run `git lfs pull` in {folder}."
+            )
 
 
 def _check_config(record: ModelRecord, path: Path) -> None:

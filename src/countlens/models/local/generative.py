@@ -20,7 +20,7 @@ from countlens.core.errors import InputError
 from countlens.models.local.anatomy import Anatomy, masked_sum
 from countlens.models.local.cpu import Tuning
 from countlens.models.local.pretrained import load_processor, load_weights, randomise
-from countlens.models.local.prompting import Inputs, Prompter, Prompts, common_length
+from countlens.models.local.prompting import Inputs, Prompter, Prompts, common_length, declared_stops
 from countlens.models.local.runtime import Runtime
 from countlens.models.protocols import Generation, Head
 from countlens.models.record import ModelRecord
@@ -44,20 +44,26 @@ class GenerativeModel:
         self.record, self.runtime = record, runtime
         self.model = load_weights(AutoModelForImageTextToText, record, runtime)
         self.anatomy = Anatomy.of(self.model, record.name)
-        self.prompter = Prompter(load_processor(record), record, self.anatomy.image_token)
+        self.prompter = Prompter(
+            load_processor(record), record, self.anatomy.image_token, declared_stops(self.model.generation_config)
+        )
         self.head: nn.Linear = self.model.get_output_embeddings()
+        if not isinstance(self.head, nn.Linear):
+            raise InputError(
+                f"catalog.{record.name}: its adapter changes the output head, which countlens must see whole. "
+                "Merge it into its base with PEFT's merge_and_unload(), and name the merged model."
+            )
         if random_encoder:
             randomise(self.anatomy.vision)
         self._tuning = Tuning(self.anatomy.vision, [self.anatomy.decoder], runtime)
 
         tokenizer = self.prompter.tokenizer
-        stops = self.model.generation_config.eos_token_id
-        self._stops = torch.tensor([tokenizer.eos_token_id] if stops is None else stops).reshape(-1)
+        self._stops = torch.tensor(self.prompter.stops)
         self._pad: int = tokenizer.pad_token_id
         # The checkpoint's own settings may ask for beams, sampling, penalties or a fixed-size cache.
         for module in self.model.modules():
             if hasattr(module, "generation_config"):
-                module.generation_config = GenerationConfig(pad_token_id=self._pad, eos_token_id=stops)
+                module.generation_config = GenerationConfig(pad_token_id=self._pad, eos_token_id=self.prompter.stops)
         # Shared prompts are padded in the middle, which would shift a sliding window and enter a recurrent state.
         self._share = all(type(layer) is DynamicLayer for layer in DynamicCache(config=self.model.config).layers)
         self._head_checked = False
@@ -127,8 +133,12 @@ class GenerativeModel:
         if not finite.all():
             raise FloatingPointError(int((~finite).nonzero()[0]))
         replies = [row[keep].tolist() for row, keep in zip(tokens, live, strict=True)]
-        texts = self.prompter.tokenizer.batch_decode(replies, skip_special_tokens=True)
-        return Generation(texts, [row[keep] for row, keep in zip(states, live, strict=True)])
+        cut_off = [reply[-1] not in self.prompter.stops for reply in replies]
+        return Generation(
+            list(map(self.prompter.decode, replies)),
+            cut_off,
+            [row[keep] for row, keep in zip(states, live, strict=True)],
+        )
 
     @torch.inference_mode()
     def follow(

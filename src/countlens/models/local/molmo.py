@@ -53,11 +53,12 @@ class Molmo:
         greedy = transformers.GenerationConfig(
             max_new_tokens=max_new_tokens, do_sample=False, repetition_penalty=1.0, stop_strings="<|endoftext|>"
         )
-        texts = []
+        texts, cut_off = [], []
         for inputs in context:
             tokens = self.model.generate_from_batch(inputs, greedy, tokenizer=tokenizer)
             texts.append(tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True))
-        return Generation(texts)
+            cut_off.append(not tokenizer.decode(tokens[0, -1:], skip_special_tokens=False).endswith("<|endoftext|>"))
+        return Generation(texts, cut_off)
 
     @torch.inference_mode()
     def log_probs(self, context: Context, replies: Sequence[str]) -> list[tuple[float, int]]:

@@ -1,6 +1,7 @@
 """From images and questions to a model's inputs, and how that model spells an answer."""
 
 import copy
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -15,6 +16,7 @@ from countlens.models.record import ModelRecord
 
 Inputs = dict[str, Any]
 
+_MARKUP = re.compile(r"think|thought|answer|_of_box|channel", re.IGNORECASE)
 _PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 # With these, what the image tokens hold depends on the question: through a prefix that attends both ways,
 # or through a Q-Former that reads the text.
@@ -36,12 +38,19 @@ class Prompts:
 class Prompter:
     """Runs on the CPU and touches no weights, so the next batch can be prepared in the background."""
 
-    def __init__(self, processor: Any, record: ModelRecord, image_token: int) -> None:
+    def __init__(self, processor: Any, record: ModelRecord, image_token: int, declared: list[int]) -> None:
+        """`declared` are the stop tokens of the checkpoint's generation config."""
         if record.template is None and not processor.chat_template:
             raise InputError(
                 f"catalog.{record.name}: {record.checkpoint} has no chat template. Give the entry its prompt "
                 'form, such as `template: "Question: {text} Answer: {answer}"`.'
             )
+        for option in record.template_options:
+            if record.template is not None or not re.search(rf"\b{re.escape(option)}\b", str(processor.chat_template)):
+                raise InputError(
+                    f"catalog.{record.name}.template_options.{option} has no effect: the chat template doesn't use it, "
+                    "or the entry's `template` replaces that. Check the spelling, or remove it."
+                )
         self.processor, self._record, self._image_token = processor, record, image_token
         tokenizer = processor.tokenizer
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
@@ -58,12 +67,25 @@ class Prompter:
         if any(tokens[:-1] != self.lead for tokens in digits) or len({t[-1] for t in digits}) < 10:
             raise InputError(f"catalog.{record.name}: the tokenizer doesn't spell each digit as one token.")
         self.digit_tokens: list[int] = [tokens[-1] for tokens in digits]
-        self.end_token: int = (self._encode(closing.strip()) or [tokenizer.eos_token_id])[0]
+        self.end_token = self._end_token(closing, declared)
+        self.stops = sorted({*declared, tokenizer.eos_token_id, self.end_token} - {None})
+        marks = {token: added.content for token, added in tokenizer.added_tokens_decoder.items()}
+        silent = {
+            token for token, added in tokenizer.added_tokens_decoder.items() if added.special or token in self.stops
+        }
+        self._silent = {token for token in silent if marks[token].strip() and not _MARKUP.search(marks[token])}
+
+    def decode(self, reply: list[int]) -> str:
+        """Without special tokens, but for those that mark a thought or an answer."""
+        return str(self.tokenizer.decode([token for token in reply if token not in self._silent]))
 
     def render(self, text: str, with_image: bool = True) -> str:
         if (template := self._record.template) is not None:
             return template.partition("{answer}")[0].rstrip(" ").replace("{text}", text)
-        return str(self.processor.apply_chat_template(self._turn(text, with_image), add_generation_prompt=True))
+        return str(self.chat(self._turn(text, with_image), add_generation_prompt=True))
+
+    def chat(self, turns: list[dict[str, Any]], **options: Any) -> Any:
+        return self.processor.apply_chat_template(turns, **options, **self._record.template_options)
 
     def reply_tokens(self, reply: str) -> list[int]:
         """A reply's tokens as they follow a prompt; alone, a tokenizer might add or drop a space."""
@@ -101,11 +123,20 @@ class Prompter:
             before, _, after = template.partition("{answer}")
             return before[len(before.rstrip(" ")) :], after
         answer = {"role": "assistant", "content": [{"type": "text", "text": "7777"}]}
-        before, _, after = self.processor.apply_chat_template([*self._turn(question, True), answer]).partition("7777")
+        before, _, after = self.chat([*self._turn(question, True), answer]).partition("7777")
         prompt = self.render(question)
         gap = before.removeprefix(prompt) if before.startswith(prompt) else ""
         # Some templates put a line break before every text. A model doesn't repeat the one that ends its prompt.
         return "" if prompt[-1].isspace() and gap.isspace() else gap, after
+
+    def _end_token(self, closing: str, declared: list[int]) -> int:
+        """What the model ends a reply with. A template may close with plain text, and a config name the start token."""
+        tokenizer = self.tokenizer
+        for token in self._encode(closing)[:1] + self._encode(closing.strip())[:1]:
+            if token in declared or (token in tokenizer.added_tokens_decoder and tokenizer.decode([token]).strip()):
+                return token
+        used = [token for token in declared if token != tokenizer.bos_token_id]
+        return int(used[0] if used and tokenizer.eos_token_id not in used else tokenizer.eos_token_id)
 
     def _encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False))
@@ -151,3 +182,8 @@ def _right_align(inputs: Inputs, keep: Tensor) -> Inputs:
     order = keep.to(torch.int8).argsort(dim=1, stable=True)[:, -int(keep.sum(1).max()) :]
     moved = {key: inputs[key].gather(1, order) for key in _PER_TOKEN if key in inputs}
     return inputs | moved | {"attention_mask": keep.gather(1, order).long()}
+
+
+def declared_stops(generation_config: Any) -> list[int]:
+    stops = generation_config.eos_token_id
+    return [stops] if isinstance(stops, int) else list(stops or [])

@@ -1,10 +1,7 @@
-"""Prompts that are not about counting. Training sees the ANCHOR ones, and side effects are measured on the rest.
-
-The two sets share no question form and no topic.
-"""
+"""The prompts, none about counting, on which training holds a head still."""
 
 import random
-from itertools import cycle, islice, product
+from itertools import cycle, islice
 
 ANCHOR_IMAGE = [
     "Describe the picture.",
@@ -14,11 +11,6 @@ ANCHOR_IMAGE = [
     "Which colour do you see? Answer briefly.",
     "Name the kind of object shown. Choose from [star, circle, animal, square, person].",
 ]
-HELD_OUT_IMAGE = {
-    "shape": "What is the shape of the objects?",
-    "color": "What color are the objects?",
-    "caption": "Write a short caption for this image.",
-}
 
 _ANCHOR_TOPICS = [
     "rain", "horses", "bread", "the moon", "chess", "trains", "sleep", "gardens", "Rome", "glass", "Mozart", "Mars",
@@ -47,21 +39,3 @@ def anchor_texts(n: int) -> list[str]:
         a, b, c = (rng.randrange(rng.choice([10, 10, 20, 100, 1000])) for _ in range(3))
         texts.append(form.format(topic=rng.choice(_ANCHOR_TOPICS), a=a, b=b, c=c))
     return texts
-
-
-_TOPICS = ["volcanoes", "coffee", "owls", "the violin", "bicycles", "winter", "libraries", "the ocean"]
-_PAIRS = [(8, 2), (15, 9), (7, 6), (42, 30), (5, 11)]
-HELD_OUT_TEXT = {
-    "text": [form.format(topic) for form, topic in product(
-        ["Why do people like {}?", "Say something surprising regarding {}.", "Explain {} to a child."], _TOPICS
-    )],
-    "text with numbers": [
-        *(form.format(*pair) for form, pair in product(
-            ["Subtract: {} - {} =", "Which is the greater, {} or {}?", "Anna is {} and Ben is {}. State their ages.",
-             "Add {} and {}."],
-            _PAIRS,
-        )),
-        "In which year did Columbus reach America?", "What is the atomic number of oxygen?",
-        "Give the speed of light in km/s.", "Convert 3 metres to centimetres.",
-    ],
-}  # fmt: skip

@@ -1,0 +1,60 @@
+"""A repair's gain together with its costs, in the words that the terminal and the report share."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from countlens.analyses.repair.methods import METHODS
+from countlens.datasets.roles import main_test
+from countlens.scoring.certainty import Cells, change, number, share
+
+ALL_OTHER = "all other prompts"
+
+
+def summary(model: str, rows: Callable[[str], Sequence[Cells]]) -> Iterator[str]:
+    """Of each training set and method, the head with the lowest seed."""
+    results = [row for row in rows("repair") if row["model"] == model]
+    heads = [row for row in results if row["method"] in METHODS and row["test"] == main_test(row["train"])]
+    for head in (head for head in heads if number(head["seed"]) == min(number(one["seed"]) for one in heads)):
+        text = (
+            f"Retraining its head ({head['method']}, on {head['train']}) takes {head['test']} from {_both(head)}: "
+            f"{change(head, 'gain')}."
+        )
+        for row in _like(head, results, "train", "test"):
+            text += f" A mere bias for each count gives {number(row['after']):.0f}%." * (row["method"] == "bias")
+        asked = [row for row in rows("accuracy") if (row["model"], row["dataset"]) == (model, head["test"])]
+        for row in (row for row in asked if row["prompt"] == "open" and len(asked) > 1):
+            text += f" With no repair, the open question gives {number(row['accuracy']):.0f}%."
+        if str(head["readouts_disagree"]) == "True":
+            text += (
+                " Mind that its generated answers often differ from what is read at the answer position, and score "
+                f"{number(head['before_generated']):.0f}% without any repair."
+            )
+        yield text
+        others = [row for row in _like(head, results, "train", "method", "seed") if row is not head]
+        if others:
+            yield (
+                "On other sets: "
+                + "; ".join(f"{row['test']} {_both(row)}, {change(row, 'gain')}" for row in others)
+                + "."
+            )
+        if costs := list(_costs(_like(head, rows("side_effects"), "model", "train", "method", "seed"))):
+            yield "Its costs: " + "; ".join(costs) + "."
+
+
+def _costs(effects: Sequence[Cells]) -> Iterator[str]:
+    for row in effects:
+        if str(row["counts"]).startswith(("below", "above")):
+            counts = "zero objects" if row["counts"] == "below 1" else f"counts {row['counts']}"
+            yield f"{row['prompt']} questions on {counts} go from {_both(row)} ({number(row['n']):.0f} images)"
+        elif row["prompt"] == ALL_OTHER:
+            caveat = ", but these resemble what training held still, so that is no blind test" * (
+                str(row["blind"]) != "True"
+            )
+            yield f"of {number(row['n']):.0f} answers to other tasks, {share(row, 'unchanged')} stay the same{caveat}"
+
+
+def _like(head: Cells, rows: Sequence[Cells], *keys: str) -> list[Cells]:
+    return [row for row in rows if all(row[key] == head[key] for key in keys)]
+
+
+def _both(row: Cells) -> str:
+    return f"{number(row['before']):.0f}% to {number(row['after']):.0f}%"

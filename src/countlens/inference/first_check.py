@@ -1,0 +1,28 @@
+"""No shard is computed with a model that fails the quick checks."""
+
+from dataclasses import asdict
+
+from countlens.core.digests import digest
+from countlens.core.errors import InputError
+from countlens.core.recipes import RECORDS
+from countlens.core.stamps import library_versions
+from countlens.inference.conformance import quick_checks
+from countlens.models.protocols import Model
+
+
+def require_sound(model: Model) -> None:
+    """Once for each checkpoint, precision, kind of device and set of libraries."""
+    record, runtime = model.record, model.runtime
+    case = digest([asdict(record), runtime.dtype_name, runtime.device.type, library_versions()])
+    passed = RECORDS / f"checks/{record.name}/{case}.txt"
+    if passed.is_file():
+        return
+    checks = quick_checks(model)
+    if failed := [f"{check.name} ({check.detail})" for check in checks if not check.passed]:
+        raise InputError(
+            f"catalog.{record.name} in {runtime.dtype_name} on {runtime.device} fails the check that {failed[0]}, so "
+            f"its results would be wrong. Try `dtype: float32` in its entry, and see `countlens check {record.name}`. "
+            "`inference: {check: false}` runs it all the same."
+        )
+    passed.parent.mkdir(parents=True, exist_ok=True)  # Several jobs may get here at once.
+    passed.write_text("".join(f"{check.name}: {check.detail}\n" for check in checks))
