@@ -4,7 +4,7 @@
 each is a number of, and `verdict` chooses. Patterns look at bounded stretches, so a model's endless loop is cheap.
 """
 
-from countlens.scoring.reading import markup
+from countlens.scoring.reading import chinese, markup
 from countlens.scoring.reading.labels import Label
 from countlens.scoring.reading.verdict import decide
 
@@ -21,4 +21,4 @@ def read_answer(text: str, label: str | None, cut_off: bool) -> int | None:
     reply = markup.reply(text if isinstance(text, str) else "")
     reply, closed = markup.marked_answer(reply)
     prose, located = markup.unpack(reply, wanted)
-    return decide(prose, wanted, cut_off and not closed, otherwise=located)
+    return decide(chinese.in_english(prose), wanted, cut_off and not closed, otherwise=located)

@@ -21,6 +21,10 @@ _GROUPS = {"row", "column", "group", "pair", "set", "type", "kind", "stack", "pi
 _SAME = {
     **dict.fromkeys(("people", "individual", "human"), "person"),
     **dict.fromkeys(("item", "thing"), "object"),
+    **dict.fromkeys(("airplane", "aeroplane", "aircraft"), "plane"),
+    "bicycle": "bike",
+    "motorbike": "motorcycle",
+    "doughnut": "donut",
     "men": "man",
     "women": "woman",
     "children": "child",

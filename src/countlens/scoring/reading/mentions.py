@@ -22,8 +22,9 @@ _CLAUSE_END = re.compile(
 
 # In these patterns "@" stands for the number itself: see `_around`.
 _NO_COUNT = re.compile(
-    r"(?:#|\d[:/]|[a-z]-|\b(?:step|number|numbered|labell?ed|marked|reads|says|not|out of|(?:of|from) the|instead of|"
-    r"rather than|e\.g\.,?|aged?|(?:row|column|group)s of|(?:remov|subtract)\w+(?: the| all| these| those)?) \{?)@|"
+    r"(?:#|\d[:/]|[a-z]-|n't |\b[xy] ?[=≈] ?|\b(?:after|if \w+) add\w* |\b(?:step|number|numbered|labell?ed|marked|"
+    r"reads|says|not|out of|(?:of|from) the|instead of|rather than|e\.g\.,?|aged?|(?:row|column|group)s of|"
+    r"(?:remov\w+|subtract\w+|tak\w+ away)(?: the| all| these| those)?) \{?)@|"
     r"^(?!only|just|exactly|about)[a-z]+ @(?::| is\b)|"
     r"\b(?:row|column|image|figure|line|option|level|shelf|object) @(?:$|[:,.)]| (?:[-(]|has|is|cont|shows|and))|"
     r"@(?:[a-z%°]|-[a-z]|[:/]\d|'s| (?:%|(?:pixels?|px|cm|mm|inch(?:es)?|degrees?|percent|years?|o'clock|[ap]m)\b))"
@@ -49,7 +50,7 @@ _RANGE = re.compile(
     r" ?[-~] ?|,? (?:(?:up )?to|or|(?:or )?(?:maybe|possibly|perhaps)) | [a-z]+,? or (?:maybe |possibly )?"
 )
 _BOUND = re.compile(
-    r"(?:\b(?:at least|at most|(?:more|less|fewer) than|over|(?<!adds )(?<!add )(?<!ing )up to|between) |"
+    r"(?:\b(?:at least|at most|(?:more|less|fewer) than|over(?: a)?|(?<!adds )(?<!add )(?<!ing )up to|between) |"
     r"[<≥≤] ?|^>|(?<![\w ])-|: -)@|@(?:\+| or (?:more|fewer|less)| (?:thousand|million|and a half))"
 )
 
@@ -62,8 +63,9 @@ _ANSWER = re.compile(
 )
 _TOTAL = re.compile(
     r"\b(?:total(?:s|l?ing)?\b|in all\b|altogether|sum\b|"
-    r"(?:(?:leav|mak|giv)(?:es|ing)|left with|(?:adds? up|comes|count) to)(?: us| it| with)* $|"
-    r"(?:count|number of [^,;]{1,80})(?: is|:| =) $)|[总一]共"
+    r"(?:(?:leav|mak|giv)(?:es|ing)|left with|result\w+ in|there will be|"
+    r"(?:adds? up|comes|count) to)(?: us| it| with)* $|"
+    r"(?:count|(?:actual|correct) number|number of [^,;]{1,80})(?: is|:| =) $)"
 )
 _TOTAL_AFTER = re.compile(
     r"\b(?:in total|in all|altogether|total\b(?! (?:of|is|to|number|count))|remain(?:ing|s?(?:$| in | after)))|"
@@ -71,7 +73,8 @@ _TOTAL_AFTER = re.compile(
 )
 _CONCLUSION = re.compile(
     r"\b(?:so(?! far)|therefore|thus|hence|overall|in (?:conclusion|summary)|counting (?:them|these|all)|"
-    r"(?:after|if we) (?:remov|subtract)\w*|remaining \w+(?=:)|\w+s left(?=:))\b|\bthat(?:'s| is) $|, for $"
+    r"(?:after|if \w+) (?:remov|subtract|add)\w*|remaining \w+(?=:)|\w+s left(?=:))\b|"
+    r"\bthat(?:'s| is) $|, for $|\b(?:intersect|cross|touch)(?: each other)?(?: at)?(?: \w+ly)? $"
 )
 CORRECTION = re.compile(
     r"\b(?:wait\b|actually|correction|i mean|recount|on closer|second look|make that|"
@@ -138,6 +141,8 @@ class Mention(NamedTuple):
 
 def mentions(sentences: list[Sentence], label: Label) -> Iterator[Mention]:
     for index, (text, listed) in enumerate(sentences):
+        if "other" in label.qualities or " same " in text:  # "Two other things have the same size" adds to nothing.
+            text = re.sub(r"(?<!each) other ", " ", text)
         numbers = [number for number in _NUMBER.finditer(text) if not _is_no_count(number)]
         edges = [0, *(edge for number in numbers for edge in number.span()), len(text)]
         gaps = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
@@ -150,7 +155,7 @@ def mentions(sentences: list[Sentence], label: Label) -> Iterator[Mention]:
             after = _CLAUSE_END.split(rest, maxsplit=1)[0]
             # The start of the gap is still the clause of the number before.
             own = " ".join(_CLAUSE_END.split(before[:-2])[1:]) + before[-2:] if position else before
-            subject = _SUBJECT.search(before)
+            subject = None if position and after.strip() else _SUBJECT.search(before)
             fit = label.fit(after, (subject[1] or subject[2]) if subject else "")
             local = bool(_LOCAL.search(own) or _LOCAL.search(after))
             value = None if vague else _value(number)
@@ -165,7 +170,8 @@ def _around(number: re.Match[str]) -> str:
 
 def _is_no_count(number: re.Match[str]) -> bool:
     special = _NO_COUNT_AS.get(number[0])
-    return bool(_NO_COUNT.search(_around(number)) or (special and special.search(_around(number))))
+    patterns = [special] if number[0] == "any" else [_NO_COUNT, special]
+    return any(pattern and pattern.search(_around(number)) for pattern in patterns)
 
 
 def _value(number: re.Match[str]) -> int | None:

@@ -13,6 +13,17 @@ _DECORATION = re.compile(
     r"[\[(] ?[\d.]{1,9}(?:, ?[\d.]{1,9}){1,3} ?[\])]|</?\|?[a-z][^<>]{0,99}>|```[a-z]*|"
     r"\\(?!times|cdot)(?:[a-z]++|[][(),])|[*`$\"\\]"
 )
+# Numbers that the model only repeats: the options of a question, words in the picture, prices, "a boy (1),".
+_ECHO = re.compile(
+    r"(?:(?<![\w'])\(?[a-f][).:] ?\w{1,9}[,;\s]{1,4}(?=\(?[b-f][).:])){2,5}\(?[c-f][).:] ?\w{1,9}|"
+    r"(?<![^\s*])(?<!to )(?<!and )\(?[a-e][).]\** (?=\**\w{1,9}\b)|(?<=[a-z] )(?<!is )\(\d\d?\)(?=[.,])|"
+    r"\$\d{1,6}(?:\.\d\d)?(?=,? [a-z]{2}|\.(?:\s|$))|"
+    r"\b(?:titled?|read(?:s|ing)|says|text|caption)[:, *]{1,4}[\"“][^\"”\n]{1,99}[\"”]"
+)
+_NOTHING = {
+    r"\b(?:not a single|nobody(?= is| can be))\b": "zero",
+    r"(?:\bnot|n't|\bnever) (?:intersect|cross|touch)(?: each other)?(?: at any point)?(?=\.|$)": " cross 0 times",
+}
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!approx\.)\s|。")
 _FEW_TOKENS = 25
 
@@ -23,7 +34,9 @@ class Sentence(NamedTuple):
 
 
 def sentences(text: str, cut_off: bool) -> list[Sentence]:
-    text = _bullets_for_numbers(text, cut_off)
+    text = _bullets_for_numbers(_ECHO.sub("", text), cut_off)
+    for words, zero in _NOTHING.items():
+        text = re.sub(words, zero, text)
     # "1, 2, 3, 4" comes to its last number, but one that was cut off is like an open sum.
     text = _COUNTING_ALOUD.sub("0 +" if cut_off else "", text)
     found = []
@@ -32,6 +45,8 @@ def sentences(text: str, cut_off: bool) -> list[Sentence]:
         plain = re.sub(r"^(?:[-+] |[•#: ])++|(?<=:):| (?=:)", "", plain)
         listed = bool(_ITEM.match(line))
         found += [Sentence(part, listed) for part in _SENTENCE_END.split(plain) if re.search(r"\w", part)]
+    if found and re.search(r"(?:^|: )(?:so|therefore|thus)\b", found[-1].text):  # The last step concludes.
+        found[-1] = found[-1]._replace(listed=False)
     return found
 
 

@@ -1,0 +1,39 @@
+"""The numerals of a Chinese answer, and the few words that choose among them, put into English."""
+
+import re
+
+_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"两": 2}
+_UNITS = {"十": 10, "百": 100, "千": 1000}
+_FIGURE = f"[{''.join(_DIGITS | _UNITS)}]"
+# A lone 一 is mostly the article, and 第三 is "third".
+_NUMERAL = re.compile(
+    rf"(?<![第每这那几数])(?<!{_FIGURE})(?:(?<=[有共和、])|^(?=.{{1,4}}$)|(?!一(?!{_FIGURE})))"
+    rf"{_FIGURE}{{1,7}}+(?=[个只人辆条张本位名头匹朵把架棵颗块根支件座艘杯瓶枚次到至或多]|\W|$)"
+)
+_WORDS = {
+    r"[第每] ?\w[排行列层]|[左右上下][边侧方]": " on the left ",
+    r"(?<=\d) ?[到至或] ?(?=\d)": " to ",
+    r"至少|超过": " at least ",
+    r"(?<=\d)[多余]": "+",
+    r"无法|不能": " cannot ",
+    r"(?:答案|数量)[是为]?:?": " answer: ",
+    r"[总一]?共有?|总[计数]": " a total of ",
+    r"其中|包括": ": ",
+    r"还有|[和、]|以及": " and ",
+    r"^[^,。]{0,9}没有(?![^,。]{0,4}[图照])[^,。\d]{1,12}。?$": "none",
+    r"有(?=[ *]*\d)": " there are ",
+}
+
+
+def in_english(text: str) -> str:
+    text = _NUMERAL.sub(lambda numeral: _value(numeral[0]), text)
+    for chinese, english in _WORDS.items():
+        text = re.sub(chinese, english, text)
+    return text
+
+
+def _value(numeral: str) -> str:
+    if re.search(r"[^十百千零]{2}|[百千][^十百千零]$", numeral):  # 三四 is "three or four".
+        return "0 to 0"
+    places = re.findall(r"([^十百千]?)([十百千]?)", numeral.replace("零", ""))
+    return str(sum(_DIGITS.get(digit, 1) * _UNITS.get(unit, 1) for digit, unit in places if digit or unit))
