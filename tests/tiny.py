@@ -322,3 +322,29 @@ def overrides(name, root):
         model.save_pretrained(folder)
         processor.save_pretrained(folder)
     return {"checkpoint": str(folder), **_SMALLER.get(name, {})}
+
+
+THINKING = (
+    "<s>{% for m in messages %}<turn>{{ m.role }}:{% if m.role == 'assistant' %}<think></think>{% endif %}"
+    "{% for c in m.content %}{{ c.text if c.type == 'text' else '<image>' }}{% endfor %}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<turn>assistant:<think>{{ '</think>' if enable_thinking is false }}{% endif %}"
+)
+
+
+def reciting(folder, reply, chat_template=None, added=(), special=False):
+    """A SmolVLM that answers everything with `reply`, none of whose tokens may come twice."""
+    config, processor = smolvlm()
+    processor.chat_template = chat_template or processor.chat_template
+    tokens = processor.tokenizer
+    tokens.add_tokens(list(added), special_tokens=special)
+    config.text_config.vocab_size = len(tokens)
+    model = _redraw(hf.AutoModelForImageTextToText.from_config(config))
+    prompt = processor.apply_chat_template([{"role": "user", "content": []}], add_generation_prompt=True)
+    said = [tokens.encode(prompt)[-1], *tokens.encode(reply)]
+    axes = torch.eye(32)[: len(said) - 1]
+    model.get_input_embeddings().weight.data[said[:-1]] += 80 * axes
+    model.get_output_embeddings().weight.data[said[1:]] += 6 * axes
+    model.generation_config = hf.GenerationConfig(eos_token_id=2)
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return str(folder)

@@ -53,7 +53,7 @@ def test_our_own_file_is_scored_for_each_prompt_too(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [("a.json", "{", "can't be read"), ("a.json", "{}", "holds no answers"),
-     ("a.json", '{"7": {"pred": 1}}', "record 7"), ("a.parquet", "id,raw", "can't be read")],
+     ("a.json", '{"7": {"pred": 1}}', "record 7"), ("a.parquet", "id,raw", "is damaged")],
 )  # fmt: skip
 def test_a_wrong_file_gets_one_message(tmp_path, capsys, name, text, message):
     (tmp_path / name).write_text(text)

@@ -1,13 +1,17 @@
 """One test that every family passes."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from transformers import AutoModelForImageTextToText
 
 from countlens.analyses.repair.export import export_head
 from countlens.analyses.repair.heads import TrainedHead, head_hash
+from countlens.core.errors import InputError
 from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_model, check_rows
+from countlens.inference.first_check import require_sound
 from countlens.study.config import load_config
 from tests.tiny import DUAL, GENERATIVE
 
@@ -78,7 +82,7 @@ def test_an_exported_head_survives_loading_and_tying(load, name, tmp_path):
 
     prompts = model.prepare(IMAGES[:1], [QUESTIONS[0][:1]])
     (context,) = model.read(prompts)
-    expected, (states,) = model.generate(context, 4, lambda states: head.logits(states, model.head(states)))
+    expected, _, (states,) = model.generate(context, 4, lambda states: head.logits(states, model.head(states)))
     generated = plain.generate(**prompts.inputs[0], max_new_tokens=len(states), do_sample=False, repetition_penalty=1.0)
     assert (
         model.prompter.tokenizer.batch_decode(generated[:, context.mask.shape[1] :], skip_special_tokens=True)
@@ -107,15 +111,25 @@ def test_visual_tokens_need_not_be_contiguous(load):
     assert failures(load("smolvlm-500m", processor={"do_image_splitting": True})) == []
 
 
-def test_the_checks_notice_wrong_positions(load, monkeypatch):
-    model = load("qwen2-vl")
-    extend = model._extend
-    monkeypatch.setattr(
-        model,
-        "_extend",
-        lambda context, *rest: extend(type(context)(**vars(context) | {"position": context.position + 3}), *rest),
-    )
-    assert "cached continuations equal a plain pass" in [check.name for check in failures(model)]
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("fault", ["positions", "padding", "second best"])
+def test_a_real_fault_stops_the_first_shard(load, monkeypatch, tmp_path, dtype, fault):
+    monkeypatch.chdir(tmp_path)
+    model = load("qwen2-vl", dtype)
+    extend, logits = model._extend, model.logits
+    faults = {
+        "positions": ("_extend", lambda context, *rest: extend(replace(context, position=context.position + 3), *rest)),
+        "padding": ("_extend", lambda context, tokens, valid, *rest: extend(context, tokens, valid | True, *rest)),
+        "second best": ("logits", lambda *a: (x := logits(*a)).scatter(-1, x.argmax(-1, keepdim=True), -9.0)),
+    }
+    with monkeypatch.context() as patched:
+        patched.setattr(model, *faults[fault])
+        patched.setattr(model, "_head_checked", True)
+        with pytest.raises(InputError, match="fails the check"):
+            require_sound(model)
+    require_sound(model)
+    monkeypatch.setattr(model, "read", None)
+    require_sound(model)  # Passed once, it isn't run again.
 
 
 def test_a_number_is_not_cut_short_by_the_token_limit(load):

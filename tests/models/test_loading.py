@@ -7,6 +7,7 @@ import torch
 from huggingface_hub import HfApi, constants
 from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file, save_file
+from transformers import AutoModel
 
 from countlens.core.errors import InputError
 from countlens.inference.batching import images_of
@@ -81,10 +82,13 @@ def test_coca_has_its_saved_weights_and_a_random_encoder_has_not(load, tiny):
     assert not torch.equal(first, saved)
 
 
-def test_cpu_tuning_computes_what_the_untuned_model_does(load):
-    exact, tuned = (load("siglip-base", dtype) for dtype in ("float32", "bfloat16"))
-    ours, theirs = (model.look(model.prepare(IMAGES))["V_mean"] for model in (tuned, exact))
-    assert (ours - theirs).norm() / theirs.norm() < 0.02
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.02)])
+def test_cpu_tuning_computes_what_the_untuned_model_does(load, dtype, tolerance):
+    tuned = load("siglip-base", dtype)
+    pixels = tuned.prepare(IMAGES)
+    plain = AutoModel.from_pretrained(tuned.record.folder()).vision_model(**pixels, output_hidden_states=True)
+    theirs = torch.stack(plain.hidden_states[1:]).mean(2)
+    assert (tuned.look(pixels)["V_mean"] - theirs).norm() / theirs.norm() < tolerance
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_rows
 from countlens.models.load import adapter_for
 from countlens.models.local.runtime import choose_runtime
-from countlens.models.record import ModelRecord
+from countlens.models.record import ModelRecord, hash_checkpoint
 from tests import tiny
 
 
@@ -38,7 +38,8 @@ def test_answers_and_log_probabilities(monkeypatch, tmp_path):
     for auto in (transformers.AutoProcessor, transformers.AutoModelForCausalLM):
         monkeypatch.setattr(auto, "from_pretrained", lambda *_, **__: model)
     molmo = adapter_for(
-        ModelRecord("molmo", str(tmp_path), "abc", True, library="molmo"), choose_runtime("cpu", "float32")
+        ModelRecord("molmo", str(tmp_path), hash_checkpoint(tmp_path), True, library="molmo"),
+        choose_runtime("cpu", "float32"),
     )
     (context,) = molmo.read(molmo.prepare(images_of(check_rows())[:1], [["How many?"]]))
 
@@ -47,7 +48,7 @@ def test_answers_and_log_probabilities(monkeypatch, tmp_path):
         loss = model.language(torch.tensor([prompt + reply]), labels=torch.tensor([[-100] * len(prompt) + reply])).loss
         first = model.language(torch.tensor([prompt])).logits[0, -1].argmax()
     assert molmo.log_probs(context, ["There are few."]) == [(pytest.approx(-float(loss) * len(reply)), len(reply))]
-    assert molmo.generate(context, 1).texts == [model.tokenizer.decode(first)]
+    assert molmo.generate(context, 1)[:2] == ([model.tokenizer.decode(first)], [True])
 
 
 def test_the_wrong_environment_is_explained(tmp_path):

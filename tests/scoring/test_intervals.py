@@ -40,9 +40,18 @@ def test_independent_samples_get_wilsons_interval():
     assert intervals.accuracy(correct, np.arange(400))[1:] == pytest.approx(expected, abs=0.2)
 
 
-def test_a_perfect_score_has_an_interval_and_one_group_has_none():
-    assert 80 < intervals.accuracy([True] * 40, np.arange(40) % 8).ci_low < 99
+@pytest.mark.parametrize("right", [True, False])
+def test_at_0_and_100_percent_each_group_counts_as_one(right):
+    groups = np.arange(144) % 4
+    expected = 100 * np.array(proportion_confint(4 * right, 4, method="wilson"))
+    assert intervals.accuracy([right] * 144, groups)[1:] == pytest.approx(expected, abs=1e-6)
+    same = intervals.difference([right] * 144, groups, [right] * 144, groups)
+    assert same.ci_high == pytest.approx(expected[1] - expected[0])
+
+
+def test_one_group_or_a_constant_change_has_no_interval():
     assert np.isnan(intervals.accuracy([True, False], [0, 0]).ci_low)
+    assert np.isnan(intervals.difference([2.0, 2.0], [0, 1], [1.0, 1.0], [0, 1]).ci_low)
 
 
 @given(st.integers(0, 30), st.integers(0, 30))

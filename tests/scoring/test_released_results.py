@@ -7,7 +7,7 @@ import pytest
 from countlens.analyses.counting.tables import paper_tables
 from countlens.analyses.repair.tables import repair_tables, with_baselines
 from countlens.scoring import metrics
-from countlens.scoring.answers import parse_counts, score
+from countlens.scoring.answers import first_numbers, read_counts, score
 from countlens.scoring.published import beside_published
 
 NAMES = {"class_std": "shape_std", "attribute_std": "color_std"}
@@ -30,7 +30,7 @@ def predictions(reference):
     table = table.assign(
         raw=raw, truth=table["true_count"], dataset=table["setting"], prompt="closed", group=0, label=""
     )
-    return score(table.assign(distractor_type=table["distractor_type"].str.replace("_", " ")))
+    return score(table.assign(distractor_type=table["distractor_type"].str.replace("_", " ")), first_numbers)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_table_vi_and_the_clamped_accuracies_from_their_answers(predictions, pap
         train="training", test="baseline", generated=np.nan
     )
     paired = pd.concat([real, synthetic], ignore_index=True)
-    paired = paired.assign(before=paired["generated"], after=parse_counts(paired["raw"]))
+    paired = paired.assign(before=paired["generated"], after=read_counts(paired))
     tables = repair_tables(
         with_baselines(paired, manifest.query("split == 'train'")), [], {"PaliGemma 2": "PaliGemma 2"}
     )
@@ -119,3 +119,7 @@ def test_table_vi_and_the_clamped_accuracies_from_their_answers(predictions, pap
     assert list(on_photos["p_value"].round(3)) == [0.117, 0.001, 0.036, 0.0]
     assert list(on_photos["p_value_clamped"].round(3)) == [0.170, 0.736, 0.220, 0.002]
     assert tables["published_repair"].set_index("column").loc["real_accuracy", "published"] == 74.31
+
+
+def test_both_rules_read_their_answers_alike(predictions):
+    pd.testing.assert_series_equal(read_counts(predictions), predictions["predicted"], check_names=False)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from countlens.analyses.counting.comparisons import comparisons_table
 from countlens.analyses.probing import findings as probing
-from countlens.analyses.probing.tables import best_decodable, published_probes
+from countlens.analyses.probing.tables import among_counts, best_decodable, published_probes
 from countlens.analyses.quantifiers import findings as quantifiers
-from countlens.analyses.repair.tables import with_baselines
+from countlens.analyses.repair.tables import repair_tables, with_baselines
 from countlens.datasets.scenes.settings import design
 from countlens.scoring import metrics
 from countlens.scoring.answers import score
@@ -65,27 +65,37 @@ def test_the_best_of_many_useless_probes_is_not_reported_as_good():
 
 
 @pytest.mark.parametrize(
-    ("groups", "low", "high", "words"),
-    [(20, 12, 30, "more can be decoded than it says"), (4, 12, 30, "too few to say"), (20, -3, 30, "too few to say"),
-     (20, -30, -2, "more than a linear probe")],
+    ("groups", "low", "p_value", "words", "claims"),
+    [(20, 12, 0.01, "+21 points (95% interval 12 to 30; 20 groups; clear)", True),
+     (4, 12, 0.01, "+21 points (from 4 groups, too few to tell from chance)", False),
+     (20, -3, 0.01, "not clear", False), (20, 12, 0.06, "not clear", False)],
 )  # fmt: skip
-def test_the_diagnosis_claims_no_more_than_the_data_show(groups, low, high, words):
-    accuracy = pd.DataFrame(
-        [{"model": "m", "dataset": "baseline", "prompt": "closed", "accuracy": 40, "ci_low": 30, "ci_high": 50}]
-    )
-    best = {
-        "representation": "V_mean",
-        "layer": 3,
-        "split": "object",
-        "groups": groups,
-        "accuracy": 61,
-        "ci_low": 55,
-        "ci_high": 66,
-    }
-    best |= {"model": "m", "dataset": "baseline", "said": 40, "lead": 21, "lead_low": low, "lead_high": high}
-    (text,) = probing.describe("m", {"accuracy": accuracy, "probe_summary": pd.DataFrame([best])})
-    assert "image tokens in layer 3" in text
+def test_the_diagnosis_claims_no_more_than_the_data_show(groups, low, p_value, words, claims):
+    best = {"model": "m", "dataset": "baseline", "representation": "V_mean", "layer": 3, "split": "object", "counts": 9}
+    best |= {"groups": groups, "peak": 65, "accuracy": 61, "ci_low": 55, "ci_high": 66, "said": 40}
+    table = pd.DataFrame([best | {"lead": 21, "lead_low": low, "lead_high": 30, "lead_p_value": p_value}])
+    (text,) = probing.describe("m", {"accuracy": table, "probe_summary": table})
+    assert "image tokens in layer 3: a linear probe reads it for 65%" in text
     assert words in text
+    assert ("more can be decoded" in text) == claims
+
+
+def test_answers_are_held_to_the_probes_counts():
+    right = among_counts(pd.Series([1, 4, 5, 9, np.nan, 5]), pd.Series([3, 3, 6, 6, 3, 3]))
+    assert list(right) == [True, True, True, True, False, False]
+
+
+def test_a_change_in_mean_error_cannot_go_below_no_error():
+    def by_count(after):
+        n = len(after)
+        paired = pd.DataFrame({"truth": 5, "before": [9.0] * n, "after": after, "group": range(n), "label": "fish"})
+        paired = paired.assign(generated=9, clamped=9, blind=1, model="m", train="d", test="d", method="rows", seed=0)
+        return repair_tables(paired.assign(readout="generation"), [], {})["repair_by_count"].iloc[0]
+
+    two, five = by_count([6.0, 10.0]), by_count([5.0, 5.0, 5.0, 5.0, 14.0])
+    assert (two["mae_before"], two["mae_change"], two["groups"]) == (4, -1, 2)
+    assert np.isnan(two["mae_low"]) and np.isnan(two["mae_high"])
+    assert (five["mae_change"], five["mae_low"]) == (pytest.approx(-2.2), -4)
 
 
 @pytest.mark.parametrize(("rated", "against"), [("other", "the count is -0.50"), ("m", "mean ratings is 0.25")])

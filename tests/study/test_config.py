@@ -5,6 +5,7 @@ import pytest
 from countlens.core.digests import list_files
 from countlens.core.errors import InputError
 from countlens.study.config import load_config, schema, workflow_root
+from countlens.study.yaml_file import read_yaml
 
 
 def baseline(**keys):
@@ -81,3 +82,29 @@ def test_listing_files_survives_a_link_to_a_parent(tmp_path):
 def test_colours_alone_keep_the_baselines_shapes():
     stimuli = load_config({"stimuli": {"recognition": {"colors": ["cyan"]}}})["stimuli"]
     assert stimuli["recognition"]["objects"] == ["cyan square", "cyan circle", "cyan triangle", "cyan star"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("stimuli: {}\nstudy: a\nstimuli: {}", "stimuli is given twice, on lines 1 and 3"),
+     ("photos:\n  a: {path: x}\n  a: {path: y}", "photos.a is given twice, on lines 2 and 3"),
+     ("prompts:\n  count: What is the # of {label}?", "line 2: # starts a comment, so prompts.count is just"),
+     ("prompts:\n  count: How many { label }?", "write { label } as {label}"),
+     ("study: a\nprompts:\n  count: Count: {label}", "line 3: mapping values are not allowed"),
+     ("probes: {C: .nan}", "probes.C: nan is no number"), ("repair: {learning_rates: [1e999]}", "learning_rates"),
+     ("repair: {epochs: 1000000000}", "repair.epochs: 1000000000 is greater"),
+     ("probes: {folds: 1e9}", "probes.folds"), ("repair: {anchor_texts: 1000000000}", "repair.anchor_texts")],
+)  # fmt: skip
+def test_a_slip_in_the_file_is_refused_with_its_place(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"mine\.yaml.*" + re.escape(message)):
+        load_config(read_yaml(tmp_path / "mine.yaml"), "mine.yaml")
+
+
+def test_a_real_comment_or_a_quoted_hash_is_fine(tmp_path, capsys):
+    (path := tmp_path / "c.yaml").write_text("prompts:\n  count: '# of {label}' # {a}?\n  shape: Which? # or what?\n")
+    assert read_yaml(path)["prompts"] == {"count": "# of {label}", "shape": "Which?"}
+    assert capsys.readouterr().err == ""
+    path.write_text("prompts:\n  instruction: Give the # only\n")
+    read_yaml(path)
+    assert "just 'Give the'" in capsys.readouterr().err

@@ -65,19 +65,28 @@ def test_it_plans_no_expensive_job_with_or_without_snakemakes_records(old, copy)
 
 
 def test_it_opens_whole_and_can_be_extended(old, copy, tiny):
-    snakemake(copy, old.config)
+    output = snakemake(copy, old.config)
     assert stored(copy) == stored(old.folder)
     for path in old.results.glob("tables/*.csv"):
         before, after = pd.read_csv(path), pd.read_csv(copy / "results/tables" / path.name)
         assert list(after)[: before.shape[1]] == list(before)
-        if path.stem != "diagnosis":
-            pd.testing.assert_frame_equal(after[list(before)], before, obj=path.name)
+        assert len(after) >= len(before)
+    for path in map(Path, ("tables/baseline_errors.csv", "tables/learning_rates.csv", f"probes/{MODEL}/baseline.csv")):
+        before, after = (
+            pd.read_csv(folder / path).filter(regex="^(?!ci_)") for folder in (old.results, copy / "results")
+        )
+        pd.testing.assert_frame_equal(after, before)
+    (redo,) = set(re.findall(r"An earlier release made .*no blind test.*--forcerun (.*)", output))
+    assert {job[0] for job in expensive(planned(copy, old.config, "--forcerun", *redo.split()))} == {
+        "measure_side_effects"
+    }
+    assert output.count("An earlier release") == 2  # At the start and at the end; its answers are sound.
     assert planned(copy, old.config) == set()
 
     more = changed(old.config, ("models", [MODEL, "clip"]), ("catalog.clip", tiny("clip")))
     more["datasets"].append("clustered")
     assert {case for case in inferred(planned(copy, more)) if case[0] == MODEL} == {(MODEL, "clustered")}
-    snakemake(copy, more, "evaluate", f"results/readouts/{MODEL}/training/clustered.parquet")
+    snakemake(copy, more, "results/tables/accuracy.csv", f"results/readouts/{MODEL}/training/clustered.parquet")
     assert stored(old.folder).items() < stored(copy).items()
     assert len(pd.read_csv(copy / "results/tables/accuracy.csv").query("dataset == 'clustered'")) == 2
 

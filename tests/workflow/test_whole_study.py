@@ -13,7 +13,7 @@ import pytest
 from countlens.analyses import ANALYSES
 from countlens.analyses.plan import Plan
 from countlens.cli import main
-from countlens.core.parquet import read_parquet
+from countlens.core.parquet import read_parquet, write_parquet
 from countlens.scoring.writing import read_tables
 from countlens.study.config import load_config
 from tests.report.labels import collisions
@@ -38,15 +38,30 @@ def test_the_promised_files_have_the_promised_columns(study):
         read = pd.read_csv if name.endswith(".csv") else pd.read_parquet
         assert set(columns.split()) <= set(read(study.results / name))
     assert not list((study.results / "shards").rglob("*.*"))
-    assert re.search(rf"{MODEL} on baseline, head repaired \(rows\).*\n(.*\n)*See .*report.html", study.output)
+    assert re.search(rf"{MODEL} on baseline, closed questions: .*\n(.*\n)*See .*report.html", study.output)
 
 
-def test_accuracy_is_what_the_raw_answers_say(study):
-    answers, _ = read_parquet(study.results / f"answers/{MODEL}/baseline.parquet")
-    closed = answers[answers["prompt"] == "closed"]
-    expected = 100 * (closed["raw"].str.extract(r"(\d+)")[0].astype(float) == closed["truth"]).mean()
-    row = table(study, "accuracy").query("dataset == 'baseline' and prompt == 'closed'").iloc[0]
-    assert (row["n"], row["accuracy"]) == (32, pytest.approx(expected))
+def test_accuracy_is_what_the_raw_answers_say(study, tmp_path):
+    """A random model is never right, so its answers are replaced: of every four, two are right and one is no count."""
+    shutil.copytree(study.results, tmp_path / "results")
+    answers, stamp = read_parquet(path := tmp_path / f"results/answers/{MODEL}/baseline.parquet")
+    forms = ["{0}", " There are {0}.", "{1}", "lots"]
+    closed = answers["prompt"] == "closed"
+    answers.loc[closed, "raw"] = [forms[i % 4].format(n, n + 3) for i, n in enumerate(answers.loc[closed, "truth"])]
+    write_parquet(path, answers.assign(cut_off=False).iloc[::-1], stamp)
+    snakemake(tmp_path, study.config, "results/tables/accuracy.csv", root=study.root)
+    row = pd.read_csv(tmp_path / "results/tables/accuracy.csv").query("dataset == 'baseline' and prompt == 'closed'")
+    assert list(row[["n", "groups", "accuracy", "mae", "unparsed", "chance"]].iloc[0]) == [32, 4, 50, 1, 25, 25]
+
+
+def test_the_summary_says_what_the_tables_and_the_figure_show(study):
+    (text,) = table(study, "diagnosis")["diagnosis"]
+    curves = pd.read_csv(study.results / f"probes/{MODEL}/baseline.csv").query("split == 'object'")
+    peak = curves[~curves["representation"].isin(["pixels", "area"])]["accuracy"].max()
+    head = table(study, "repair").query("train == 'training' and test == 'baseline' and method == 'rows'").iloc[0]
+    assert f"reads it for {peak:.0f}% of baseline images" in text
+    assert f"takes baseline from {head['before']:.0f}% to {head['after']:.0f}%" in text
+    assert all(line in study.output for line in text.splitlines() if line.startswith(("Retraining", "Its costs")))
 
 
 def test_probes_come_with_their_controls(study):

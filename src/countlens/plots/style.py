@@ -98,6 +98,7 @@ def save_all(draw: Callable[[str], Figure], paths: Iterable[Path]) -> None:
         for path in files:
             with atomic(path) as scratch:
                 figure.savefig(scratch, metadata={"CreationDate": None} if path.suffix == ".pdf" else {})
+            figure.set_layout_engine("none")  # Laying it out again for the next format would take as long as drawing.
 
 
 def error_bars(values: Any, low: Any, high: Any) -> NDArray[np.float64]:

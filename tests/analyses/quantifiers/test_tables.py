@@ -69,17 +69,20 @@ def test_alignment_equals_scipy_when_images_and_answers_are_missing(ratings):
     samples = vaquum_samples(ratings).head(80)
     answers = simulate(samples, scaled(samples["count"]), noise=0.5).sample(frac=1, random_state=0)
     answers.loc[(answers["method"] == "rating") & answers["id"].isin(samples["id"][:20]), "raw"] = "Yes"
+    answers["tokens"] += np.random.default_rng(0).integers(3, size=len(answers))
     tables = quantifier_tables({("m", "vaquum"): answers}, {"vaquum": samples}, ratings, {"m": "LLaVA-NeXT"})
     table = tables["quantifier_alignment"]
 
     logprobs = answers.query("method == 'logprob'").eval("mean = logprob / tokens")
     seen = logprobs.query("not blank").pivot(index="id", columns="quantifier", values="mean")
+    whole = logprobs.query("not blank").pivot(index="id", columns="quantifier", values="logprob")
     blank = logprobs.query("blank and quantifier == 'many'").set_index("label")["mean"]
     blank = samples.set_index("id")["label"].map(blank)
     rated = answers.query("method == 'rating' and quantifier == 'many' and raw != 'Yes'").set_index("id")
     expected = {
         "logprob": seen["many"],
-        "logprob_normalised": seen["many"] - special.logsumexp(seen, axis=1),
+        "logprob_normalised": whole["many"] - special.logsumexp(whole, axis=1),
+        "logprob_per_token_softmax": seen["many"] - special.logsumexp(seen, axis=1),
         "blank": blank,
         "logprob_minus_blank": seen["many"] - blank,
         "rating": rated["raw"].astype(int),
@@ -94,7 +97,7 @@ def test_alignment_equals_scipy_when_images_and_answers_are_missing(ratings):
             assert row.count_only == pytest.approx(stats.spearmanr(human["count"], human["value"])[0])
             assert row.ci_low < row.spearman < row.ci_high
             assert row.ceiling == one(tables["quantifier_ceiling"], level=level, quantifier="many").ceiling
-            assert row.published == 0.43 if score == "logprob" else np.isnan(row.published)
+            np.testing.assert_equal(row.published, 0.43 if score == "logprob" else np.nan)
     assert one(tables["quantifier_answers"], method="rating").unparsed == 25
     assert one(tables["quantifier_ceiling"], level="image", quantifier="few").n == 80
 
@@ -152,3 +155,22 @@ def test_a_tiny_study_with_unreadable_answers_has_the_same_tables(n):
 def test_answers_of_another_dataset_are_refused():
     with pytest.raises(InputError, match="differ in 1 images"):
         on_scenes(simulate(scenes(3), np.zeros(3)), scenes(4))
+
+
+def test_normalised_scores_are_shares_of_whole_statements_probabilities():
+    samples = scenes(1)
+    answers = simulate(samples, [0]).query("method == 'logprob' and not blank")
+    answers = answers.assign(logprob=np.log([0.01, 0.02, 0.03, 0.04, 0.1, 0.2]), tokens=[7, 8, 7, 7, 9, 6])
+    scores = read_responses(answers, samples, "m").scores
+    assert list(scores["logprob_normalised"].iloc[0]) == pytest.approx([2.5, 5, 7.5, 10, 25, 50])
+    assert scores["logprob"]["a few"].iloc[0] == pytest.approx(np.log(0.02) / 8)
+
+
+def test_nothing_is_read_from_an_unfinished_thought():
+    samples = scenes(2)
+    answers = simulate(samples, [0, 0], [3, 3])
+    answers["raw"] = (
+        "<think>" + answers["raw"] + np.where(answers["id"] == "0", "", "</think>" + answers["raw"].fillna(""))
+    )
+    unparsed = on_scenes(answers, samples)["quantifier_answers"].set_index("method")["unparsed"]
+    assert list(unparsed[["rating", "choice", "count"]]) == [50, 50, 50]

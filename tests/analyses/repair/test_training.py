@@ -153,3 +153,13 @@ def test_a_head_is_refused_on_any_base_but_its_own(tmp_path):
     for base in (("other", head.stamp["base_head"]), ("abc", "other")):
         with pytest.raises(InputError, match="trained on org/m at revision abc"):
             head.require_base(*base)
+
+
+def test_the_restricted_baseline_knows_nothing_of_the_tests_counts(tmp_path):
+    files = []
+    for name, counts in (("train", [1, 2, 3] * 40), ("test", [7, 8] * 10)):
+        (tmp_path / name).mkdir()
+        files.append(study(tmp_path / name, counts))
+    train, test = files
+    answers, _ = read_out(train[0], [trained(train, "rows")[1]], train[1:], test[1:], [])
+    assert {"1", "2", "3"} >= set(answers.query("method == 'restricted'")["raw"]) != set()

@@ -46,7 +46,8 @@ def accuracy(tables: Tables, models: Sequence[str]) -> Figure:
 
 
 def comparisons(tables: Tables, models: Sequence[str]) -> Figure:
-    table = tables["comparisons"].rename(columns={"difference": "value", "ci_low": "low", "ci_high": "high"})
+    table = tables["comparisons"]
+    table = table.assign(value=table["difference"], low=table["ci_low"], high=table["ci_high"])
     if table.empty:
         return notice("The compared datasets share no scenes.")
     table = table.sort_values("comparison", ascending=False, kind="stable")

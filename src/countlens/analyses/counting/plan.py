@@ -79,13 +79,13 @@ class Counting(Analysis):
             if cut > 0 or unread > 0:
                 worst = max(runs, key=lambda run: (number(run["unread"]), number(run["cut_off"])))
                 limit = f"the limit of {worst['max_new_tokens']} tokens"
+                ended = f"{_part(cut, n)} were cut off at {limit}" if cut >= 0 else f"{limit} may have cut some off"
+                longer = f"raise `max_new_tokens` in catalog.{model}, or switch thinking off with `template_options`"
                 yield (
-                    f"Of {n} answers by {model}, {_part(unread, n)} could not be read and count as wrong"
-                    + (f", and {_part(cut, n)} were cut off at {limit}" if cut >= 0 else f"; {limit} may have cut some off")
-                    + f". For example, on {worst['dataset']}: {worst['examples']}. "
-                    + (f"To let it finish, raise `max_new_tokens` in catalog.{model}, or switch its thinking off with "
-                       "`template_options`." if cut != 0 else "Try another `prompts.instruction`.")
-                )  # fmt: skip
+                    f"Of {n} answers by {model}, {_part(unread, n)} could not be read and count as wrong, and {ended}. "
+                    f"For example, on {worst['dataset']}: {worst['examples']}. To change that, "
+                    f"{'try another `prompts.instruction`' if cut == 0 else longer}."
+                )
             if differing := sum(int(run["rules_disagree"]) for run in runs):
                 yield (
                     f"The paper's rule, the first number, reads {differing} of {n} answers by {model} differently from "

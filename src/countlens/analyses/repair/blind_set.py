@@ -68,7 +68,7 @@ _TEXTS = {
     "rewriting with digits": {
         "Reformat as YYYY-MM-DD: {}": ["3 May 1999", "July 14, 2021", "28.2.1870", "1st of October 2005"],
         "Express {} in Arabic numerals.": ["XIV", "VII", "MCMLX", "XXIX"],
-        "Complete this Python code: {}": ["for i in range(", "x = items[", "time.sleep(", "port ="],
+        "Complete this Python code: {}": ["for i in range(", "x = items[", "sys.exit(", "port ="],
         "Extract the postcode: {}": ["Elm Road, Dover 19901", "75008 Paris", "Via Po, 10124 Turin", "Ames IA 50010"],
         "Which HTTP status means {}?": ["not found", "success", "forbidden", "server error"],
         "Encode as JSON: {}": ["Mia, aged 6", "size 42, in stock", "page 3 of 9", "version 2.1"],

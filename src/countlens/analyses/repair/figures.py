@@ -55,7 +55,7 @@ def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
         for name in parts:
             label = f"repaired ({name})" if name in METHODS else name
             panel.plot([], linestyle="none", label=label, **(in_legend | _LOOKS[name]))
-        panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}\nafter learning from the dataset “{train}”")
+        panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}\ntrained on the set “{train}”")
     legend_below(figure)
     return figure
 

@@ -46,10 +46,11 @@ def _costs(effects: Sequence[Cells]) -> Iterator[str]:
             counts = "zero objects" if row["counts"] == "below 1" else f"counts {row['counts']}"
             yield f"{row['prompt']} questions on {counts} go from {_both(row)} ({number(row['n']):.0f} images)"
         elif row["prompt"] == ALL_OTHER:
+            same = share({**row, "ci_low": row["unchanged_low"], "ci_high": row["unchanged_high"]}, "unchanged")
             caveat = ", but these resemble what training held still, so that is no blind test" * (
                 str(row["blind"]) != "True"
             )
-            yield f"of {number(row['n']):.0f} answers to other tasks, {share(row, 'unchanged')} stay the same{caveat}"
+            yield f"of {number(row['n']):.0f} answers to other tasks, {same} stay the same{caveat}"
 
 
 def _like(head: Cells, rows: Sequence[Cells], *keys: str) -> list[Cells]:
