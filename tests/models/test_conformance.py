@@ -132,10 +132,12 @@ def test_a_real_fault_stops_the_first_shard(load, monkeypatch, tmp_path, dtype, 
     require_sound(model)  # Passed once, it isn't run again.
 
 
-def test_a_number_is_not_cut_short_by_the_token_limit(load):
+@pytest.mark.parametrize(("script", "said"), [("a123.b", "a123."), ("a1234567890", "a1234567"), ("xyz", "xy")])
+def test_a_number_runs_up_to_six_tokens_past_the_limit(load, script, said):
     model = load("qwen2-vl")
-    script = iter(model.prompter.tokenizer.encode("a123 b"))
+    script = iter(model.prompter.tokenizer.encode(script))
     (context,) = model.read(model.prepare(IMAGES[:1], [["How many?"]]))
-    assert (
-        model.generate(context, 2, lambda _: torch.eye(len(model.head.weight))[[next(script)]]).texts[0][:4] == "a123"
+    assert model.generate(context, 2, lambda _: torch.eye(len(model.head.weight))[[next(script)]])[:2] == (
+        [said],
+        [True],
     )

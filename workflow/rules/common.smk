@@ -119,3 +119,9 @@ def reported_figures(names):
 
 def reported_tables(paths):
     return [reported(path, "table", "Tables", Path(path).name) for path in paths]
+
+
+def inference_priority(w):
+    """Training data start the longest chain of jobs, and probed data the next."""
+    chained = LONGEST if w.dataset == "training" or plan.is_photos(w.dataset) else LONG * plan.keeps_layers(w.dataset)
+    return chained * plan.can(w.model, "opens")

@@ -5,12 +5,6 @@ STATE_SHARD = "results/shards/states/{model}/{dataset}/{shard}.h5"
 answer_shards, answer_shard = shards(ANSWER_SHARD, Plan.inference_shards)
 
 
-def inference_priority(w):
-    """Training data start the longest chain of jobs, and probed data the next."""
-    chained = LONGEST if w.dataset == "training" or plan.is_photos(w.dataset) else LONG * plan.keeps_layers(w.dataset)
-    return chained * plan.can(w.model, "opens")
-
-
 rule fetch_model:
     """Download a checkpoint and fix the revision that all jobs load."""
     output:

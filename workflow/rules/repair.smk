@@ -63,9 +63,9 @@ for method, needs in METHODS.items():
             dataset=DATASET,
             anchors=[ANCHORS] if needs.anchors and plan.config["repair"]["anchor_weight"] else [],
         output:
-            output="results/heads/{model}/{dataset}/" + method + "-{seed}.safetensors",
+            output=f"results/heads/{{model}}/{{dataset}}/{method}-{{seed}}.safetensors",
         log:
-            "logs/heads/{model}/{dataset}/" + method + "-{seed}.log",
+            f"logs/heads/{{model}}/{{dataset}}/{method}-{{seed}}.log",
         priority: LONGEST
         conda:
             MODELS

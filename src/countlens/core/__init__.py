@@ -1,3 +1,3 @@
 """Errors, stamped files and the job launcher."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

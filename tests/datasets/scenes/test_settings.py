@@ -6,9 +6,9 @@ from scipy import ndimage
 
 from countlens.analyses.probing.probe import Probing
 from countlens.datasets.images import decode_image
+from countlens.datasets.scenes.checks import scene_count
 from countlens.datasets.scenes.objects import COLORS
 from countlens.datasets.scenes.settings import design, draw
-from countlens.study.checks import scene_count
 from countlens.study.config import load_config, workflow_root
 from countlens.study.yaml_file import read_yaml
 
@@ -86,3 +86,11 @@ def test_in_varied_size_neither_area_nor_size_gives_the_count_away():
     assert accuracy(varied, "area") < 0.25
     assert accuracy(varied, "object_size") < 0.25
     assert accuracy(design("baseline", PAPER["baseline"] | one_object), "area") == 1
+
+
+@pytest.mark.parametrize("file", ["config", "cpu", "paper"])
+def test_training_shares_no_target_with_any_counting_test(file):
+    stimuli = load_config(read_yaml(workflow_root() / f"config/{file}.yaml"))["stimuli"]
+    labels = {name: set(design(name, own | {"chains": 2})["label"]) for name, own in stimuli.items()}
+    trained = labels.pop("training")
+    assert [name for name in labels if trained & labels[name]] == []

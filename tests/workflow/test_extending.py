@@ -1,0 +1,70 @@
+"""What docs/architecture.md says an extension takes, and that the analyses keep to their folders."""
+
+import shutil
+
+import grimp
+import pandas as pd
+import pytest
+
+from countlens.analyses import ANALYSES, NAMES
+from tests.workflow.studies import ROOT, snakemake, tiny_study
+
+NEW = {
+    "lengths/__init__.py": "",
+    "lengths/captions/lengths.rst": "How long the answers are.",
+    "lengths/plan.py": """
+from countlens.analyses.analysis import Analysis
+class ANALYSIS(Analysis):
+    name, target, rules = "lengths", "lengths", ("length_tables", "draw_lengths")
+    tables, sections = {"lengths": False}, {"How long does it talk?": ["lengths"]}
+    def inputs(self): return {"answers": [f"results/answers/{m}/{d}.parquet" for m, d in self.plan.evaluated]}
+    def figures(self): return ["lengths"]
+""",
+    "lengths/tables.py": """
+import pandas as pd
+def make(inputs, published): return {"lengths": pd.DataFrame({"n": [len(pd.read_parquet(inputs["answers"][0]))]})}
+""",
+    "lengths/figures.py": "from countlens.plots.style import notice\ndef draw(name, *_): return notice(name)",
+    "lengths/findings.py": """
+def describe(model, tables): return [f"It gave {tables['lengths']['n'][0]} answers."]
+def skipped(inputs): return []
+""",
+    "repair/methods/same.py": """
+import torch
+from countlens.analyses.repair.examples import Fit
+def fit(lesson, settings, seed): return Fit(torch.arange(3), lesson.head.weight[:3], 0.0, 0, 0.0)
+""",
+}
+
+
+def test_a_new_analysis_and_a_new_method_each_take_their_own_files_and_one_line(tiny, tmp_path):
+    for name in ("src", "workflow", "config", "envs", "profiles"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "Snakefile", tmp_path)
+    analyses = tmp_path / "src/countlens/analyses"
+    for name, text in NEW.items():
+        (analyses / name).parent.mkdir(exist_ok=True)
+        (analyses / name).write_text(text)
+    for name, line, entry in (("", "NAMES = (", '"lengths", '), ("repair/methods", "METHODS = {", '"same": Needs(), ')):
+        (path := analyses / name / "__init__.py").write_text(path.read_text().replace(line, line + entry))
+
+    config = tiny_study(tiny, probes={"datasets": []}, repair={"methods": ["same"], "seeds": [0]})
+    snakemake(tmp_path / "run", config, root=tmp_path)
+    page = (tmp_path / "run/results/report.html").read_text()
+    assert all(text in page for text in ("How long does it talk?", "It gave 64 answers.", "(same, on training)"))
+    assert list(pd.read_csv(tmp_path / "run/results/tables/repair.csv").query("method == 'same'")["gain"]) == [0]
+
+
+def test_no_analysis_imports_another_and_only_export_names_one():
+    graph = grimp.build_graph("countlens", cache_dir=None)
+    for package in (f"countlens.analyses.{name}" for name in NAMES):
+        outside = graph.find_downstream_modules(package, as_package=True)
+        assert outside <= {"countlens.cli", "countlens.cli.export"}, package
+
+
+@pytest.mark.parametrize("analysis", ANALYSES)
+def test_each_topic_has_its_caption_and_its_numbers(analysis):
+    topics = {topic for topics in analysis.sections.values() for topic in topics}
+    assert topics == {path.stem for path in analysis.folder().glob("captions/*.rst")}
+    assert topics - {"settings"} == set(analysis.numbers)
+    assert {columns.split()[0] for columns in analysis.numbers.values()} <= set(analysis.tables)
