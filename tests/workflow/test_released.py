@@ -106,6 +106,29 @@ def test_photos_changed_along_with_the_upgrade_are_seen(old, copy):
         assert inferred(planned(copy, old.config)) == {(MODEL, "orchard")}
 
 
+def test_a_head_that_the_release_had_yet_to_retrain_is_not_adopted(old, tmp_path):
+    shutil.copytree(old.folder, tmp_path, dirs_exist_ok=True)
+    config = changed(old.config, ("prompts.count", "Count {label}."))
+    snakemake(tmp_path, config, f"results/answers/{MODEL}/training.parquet", root=old.root)
+    head = f"results/heads/{MODEL}/training/rows-0.safetensors"
+    assert planned(tmp_path, config, head) == {("train_rows", MODEL, "training", "0")}
+
+
+def test_a_record_that_is_fetched_again_redoes_nothing(old, copy):
+    (copy / f"results/models/{MODEL}.json").unlink()
+    snakemake(copy, old.config, f"results/models/{MODEL}.json")
+    assert not expensive(planned(copy, old.config))
+
+
+def test_without_its_states_it_opens_and_drops_what_cannot_be_corrected(old, copy):
+    shutil.rmtree(copy / "results/states")
+    output = snakemake(
+        copy, old.config, "results/tables/repair.csv", "results/figures/layers/smolvlm-500m/baseline.png"
+    )
+    assert "rule infer" not in output and "stays as earlier code made it" in output
+    assert pd.read_csv(copy / "results/tables/probe_summary.csv")["lead"].isna().all()
+
+
 def test_shards_of_both_releases_gather(old, tmp_path):
     config = changed(old.config, ("inference.shard_size", 20))
     snakemake(tmp_path, config, f"results/shards/answers/{MODEL}/baseline/0.parquet", "--notemp", root=old.root)

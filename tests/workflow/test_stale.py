@@ -60,7 +60,9 @@ def other_weights(data):
 def test_nothing_is_redone_where_no_content_changed(copy, config):
     for folder in ("photos", "model"):
         (copy / folder / "Thumbs.db").write_text("x")
+    (copy / "model/README.md").write_text("A model.")
     assert planned(copy, config) == set()
+    assert not expensive(planned(copy, changed(config, (f"catalog.{MODEL}.trust_remote_code", False))))
     (copy / "photos/unlisted.png").write_bytes(photo(3, 99))
     table = copy / "photos/metadata.csv"
     table.write_text(table.read_text().replace(",", ";"))
@@ -92,6 +94,23 @@ def test_replaced_weights_are_redone(copy, config):
         assert inferred(planned(copy, config)) == {(MODEL, "shelf")}
         (copy / f"results/models/{MODEL}.json").unlink()
         assert inferred(planned(copy, config)) == {(MODEL, "shelf")}
+
+
+def test_a_checkpoint_out_of_reach_or_a_deleted_file_costs_no_inference(copy, config):
+    (copy / "model").rename(copy / "away")
+    assert planned(copy, config) == set()
+    (copy / "away").rename(copy / "model")
+    for file in (f"models/{MODEL}.json", "datasets/shelf.parquet", f"heads/{MODEL}/original.safetensors"):
+        (copy / "results" / file).unlink()
+    jobs = planned(copy, config, "fetch", "repair", "--forcerun", "read_out")
+    assert {job[0] for job in expensive(jobs)} == {"fetch_model", "read_photos", "save_head"}
+    snakemake(copy, config, "fetch", "results/tables/repair.csv", "--forcerun", "read_out")
+    assert not expensive(planned(copy, config))
+
+
+def test_all_that_will_be_redone_is_named_first(copy, config):
+    output = snakemake(copy, changed(config, (f"catalog.{MODEL}.text_first", True)), "-n")
+    assert re.search(rf"What changed: text_first.\nThese \d+ stored results will be redone too: .*{ANSWERS}", output)
 
 
 def test_weights_replaced_during_a_run_are_refused_at_load(copy, monkeypatch):

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from countlens.core.digests import Local, list_files
+from countlens.core.files import read_json
 from countlens.datasets.scenes.checks import scene_count
 from countlens.inference.settings import Asking, Keep
 from countlens.models.families import FAMILIES, Ability, Family, family_key
-from countlens.models.record import LOADING, hash_checkpoint
+from countlens.models.record import LOADING, hash_checkpoint, without_defaults
 
 Config = dict[str, Any]
 
@@ -79,7 +80,7 @@ class Plan:
         return {key: value for key, value in self.entry(model).items() if key in LOADING}
 
     def checkpoint(self, model: str) -> Config:
-        return checkpoint_settings(self.loading(model))
+        return checkpoint_settings(model, self.loading(model))
 
     def scenes(self, dataset: str) -> Config:
         return dict(self.config["stimuli"][dataset])
@@ -117,10 +118,14 @@ class Plan:
         return {**self.questions(model, dataset), "keep": keep}
 
 
-def checkpoint_settings(entry: Config) -> Config:
-    """A folder stands for its files, wherever it lies."""
-    folder = Path(entry["checkpoint"]).expanduser()
-    return entry | {"checkpoint": hash_checkpoint(folder)} if folder.is_dir() else entry
+def checkpoint_settings(model: str, entry: Config) -> Config:
+    """A folder stands for its files, wherever it lies; and while it is out of reach, for those that it had."""
+    settings, folder = without_defaults(entry), Path(entry["checkpoint"]).expanduser()
+    if folder.is_dir():
+        return settings | {"checkpoint": hash_checkpoint(folder)}
+    record = read_json(Path(f"results/models/{model}.json"))
+    away = record.get("local") and Path(record["checkpoint"]).expanduser() == folder
+    return settings | {"checkpoint": record.get("files") or record["revision"]} if away else settings
 
 
 def with_files(settings: Config, *keys: str) -> Config:

@@ -36,7 +36,7 @@ class ModelRecord:
     trust_remote_code: bool = False
     template_options: dict[str, Any] = field(default_factory=dict)
     base: dict[str, Any] | None = None  # The record of the model that a PEFT folder adapts
-    files: str | None = None  # The hash, where an older `revision` took in hidden files too.
+    files: str | None = None  # The hash, where an older `revision` took in hidden files and the model card too.
 
     @classmethod
     def read(cls, path: Path) -> "ModelRecord":
@@ -54,6 +54,10 @@ class ModelRecord:
 
         snapshot = f"models--{self.checkpoint.replace('/', '--')}/snapshots/{self.revision}"
         folder = Path(self.checkpoint).expanduser() if self.local else Path(constants.HF_HUB_CACHE, snapshot)
+        if self.local and not folder.is_dir():
+            raise InputError(
+                f"The files of model '{self.name}' are not at {folder}. Put them back, or correct its `checkpoint`."
+            )
         if not folder.is_dir():
             raise InputError(
                 f"The files of model '{self.name}' are not at {folder}. On a machine with internet access and "
@@ -74,6 +78,11 @@ class ModelRecord:
             )
 
 
+def without_defaults(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Writing out a default changes nothing."""
+    return {key: value for key, value in entry.items() if value and value != getattr(ModelRecord, key, None)}
+
+
 def base_of(folder: Path) -> Mapping[str, str]:
     """The catalog entry of the model that a folder adapts, if it holds only an adapter."""
     adapter = {} if (folder / "config.json").is_file() else read_json(folder / ADAPTER)
@@ -85,4 +94,8 @@ def hash_checkpoint(folder: Path, litter: bool = False) -> str:
     """Of the files at its top, and of those of an adapter's base where that is a folder too."""
     base = Path(base_of(folder).get("checkpoint", folder)).expanduser()
     files = (file for one in dict.fromkeys([folder, base]) if one.is_dir() for file in sorted(one.iterdir()))
-    return hash_files(file for file in files if file.is_file() and (litter or not is_litter(file.name)))
+    return hash_files(file for file in files if file.is_file() and (litter or not _is_beside_the_point(file.name)))
+
+
+def _is_beside_the_point(name: str) -> bool:
+    return is_litter(name) or name.lower().endswith(".md") or name.lower().startswith(("licen", "readme", "notice"))

@@ -7,22 +7,13 @@ from pathlib import Path
 from countlens.analyses.plan import Config, Plan
 from countlens.core import recipes
 from countlens.core.ask import ask_library
-from countlens.core.digests import list_files
+from countlens.core.digests import Local, list_files
 from countlens.core.files import read_json
 from countlens.core.stamps import peek
 from countlens.study import upgrade
+from countlens.study.job import Job
 
 SHARD_COUNTS = recipes.RECORDS / "shards.json"
-
-
-@dataclass(frozen=True)
-class Job:
-    rule: str
-    inputs: list[Path]
-    outputs: list[Path]  # Those that exist
-    expensive: bool
-    settings: Callable[[Plan], Config]
-    upstream: Callable[[Path], Config]  # The settings of the job that makes an input
 
 
 @dataclass
@@ -31,6 +22,7 @@ class Freshness:
     released: Plan  # What the first release last ran in this folder
     driver: bool
     adopted: dict[Path, recipes.Recipe] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     shard_counts: dict[str, int] = field(default_factory=lambda: read_json(SHARD_COUNTS))
 
     def cause(self, job: Job) -> str | None:
@@ -40,17 +32,24 @@ class Freshness:
         deleted = [path for path in job.inputs if not path.exists() and not path.is_relative_to("results/shards")]
         for path in job.outputs:
             if (made := recipes.recorded(path)) is None and job.expensive:
-                changed = upgrade.differences(path, job.inputs, job.settings(self.released), settings)
+                found = upgrade.differences(path, job, self.released, self.plan)
             else:
-                changed = _differences(made or {}, wanted, {str(file): job.upstream(file) for file in deleted})
+                found = _differences(made or {}, wanted, {str(file): job.upstream(file, self.plan) for file in deleted})
+            changed = [name for name in found if not _is_harmless(name, settings.get(name), path)]
             if job.rule == "read_photos" and (changed or made is None):
                 same = _folder_content(settings) in (peek(path)["content"], None if changed else "")
                 changed = [] if same else ["its photos or their metadata"]
-            # An upgrade must not bring back deleted states for the sake of a table.
-            spared = deleted and all(file.suffix == ".h5" for file in deleted) and (made is None or changed == ["code"])
-            if changed and (job.expensive or not spared):
+            only_states = deleted and all(file.suffix == ".h5" for file in deleted)
+            if changed and not job.expensive and only_states and (made is None or changed == ["code"]):
+                self.notes.append(f"{path} stays as earlier code made it, since {deleted[0]} would have to be redone.")
+            elif changed:
                 return ", ".join(changed[:3])
-            if job.expensive and (made is None or job.rule == "read_photos"):
+            elif (
+                job.expensive
+                and (made is None or found)
+                and not deleted
+                and not any(map(_is_absent, settings.values()))
+            ):
                 self.adopted[path] = wanted
         return None
 
@@ -71,6 +70,15 @@ def _differences(made: recipes.Recipe, wanted: recipes.Recipe, deleted: dict[str
         then[name] = made.get(name, "new").split()[-1]
         now[name] = recipes.settings_hash(recipes.recipe(settings, [], False))
     return sorted(name for name in then | now if then.get(name) != now.get(name))
+
+
+def _is_harmless(name: str, value: object, path: Path) -> bool:
+    """Files of the user's that are out of reach haven't changed, nor has a model whose present commit is pinned."""
+    return _is_absent(value) or (name == "revision" and path.suffix == ".json" and value == read_json(path)["revision"])
+
+
+def _is_absent(value: object) -> bool:
+    return isinstance(value, Local) and "://" not in value and not Path(value).expanduser().exists()
 
 
 def _folder_content(settings: Config) -> str:

@@ -1,6 +1,6 @@
 from countlens.analyses.repair.summary import summary
 
-HEAD = {"model": "m", "train": "training", "method": "rows", "seed": 0, "groups": 4, "readouts_disagree": False}
+HEAD = {"model": "m", "train": "training", "method": "rows", "seed": 0, "groups": 4, "n": 9, "readouts_disagree": False}
 TABLES = {
     "repair": [
         HEAD | {"test": "baseline", "before": 27, "after": 50, "gain": 23},
@@ -8,7 +8,7 @@ TABLES = {
         HEAD | {"test": "baseline", "after": 38, "method": "bias"},
         HEAD | {"test": "distractors", "before": 21, "after": 21, "gain": 0},
     ],
-    "accuracy": [{"model": "m", "dataset": "baseline", "prompt": p, "accuracy": a}
+    "accuracy": [{"model": "m", "dataset": "baseline", "n": 9, "prompt": p, "accuracy": a}
                  for p, a in (("closed", 27), ("open", 58))],
     "side_effects": [
         HEAD | {"prompt": "open", "counts": "below 1", "n": 2, "before": 100, "after": 0},

@@ -75,16 +75,18 @@ class Counting(Analysis):
     def warnings(self, rows: Rows) -> Iterator[str]:
         for model, runs in ((m, [row for row in rows("readability") if row["model"] == m]) for m in self.plan.models):
             n = sum(int(run["n"]) for run in runs)
-            cut, unread = (sum(number(run[key]) * int(run["n"]) / 100 for run in runs) for key in ("cut_off", "unread"))
-            if cut > 0 or unread > 0:
-                worst = max(runs, key=lambda run: (number(run["unread"]), number(run["cut_off"])))
+            known = [run for run in runs if run["cut_off"]]  # The first release didn't store it.
+            cut, unread = (_total(known, "cut_off"), _total(runs, "unread"))
+            if cut or unread:
+                worst = max(runs, key=lambda run: (number(run["unread"]), number(run["cut_off"] or 0)))
                 limit = f"the limit of {worst['max_new_tokens']} tokens"
-                ended = f"{_part(cut, n)} were cut off at {limit}" if cut >= 0 else f"{limit} may have cut some off"
+                ended = f"{'at least ' * (known != runs)}{_part(cut, n)} were cut off at {limit}"
+                ended = ended if known else f"{limit} may have cut some off"
                 longer = f"raise `max_new_tokens` in catalog.{model}, or switch thinking off with `template_options`"
                 yield (
                     f"Of {n} answers by {model}, {_part(unread, n)} could not be read and count as wrong, and {ended}. "
                     f"For example, on {worst['dataset']}: {worst['examples']}. To change that, "
-                    f"{'try another `prompts.instruction`' if cut == 0 else longer}."
+                    f"{'try another `prompts.instruction`' if known == runs and not cut else longer}."
                 )
             if differing := sum(int(run["rules_disagree"]) for run in runs):
                 yield (
@@ -93,6 +95,10 @@ class Counting(Analysis):
                 )
             for dataset, names in {run["dataset"]: run["set_aside"] for run in runs if run["set_aside"]}.items():
                 yield f"The processor of {model} refuses these photos of {dataset}, which are set aside: {names}."
+
+
+def _total(runs: list[dict[str, str]], share: str) -> int:
+    return round(sum(number(run[share]) * int(run["n"]) / 100 for run in runs))
 
 
 def _part(some: float, n: int) -> str:

@@ -74,7 +74,7 @@ def layers(table: pd.DataFrame, summary: Mapping[str, Any]) -> Figure:
             said = summary["answers" if split == "none" else "answers_like_probe"]
             panel.axhline(said, color="black", linewidth=0.9, linestyle="-.", label="the model's answers")
         panel.set_title(_SPLITS[split] + (", standardised" if scaling == "standard" else ""))
-    figure.suptitle(f"{title}: probes choose among {summary['counts']} counts")
+    figure.suptitle(title + f": probes choose among {summary['counts']:.0f} counts" * pd.notna(summary["counts"]))
     legend_below(figure)
     return figure
 

@@ -28,7 +28,7 @@ def describe(model: str, tables: Tables) -> Iterator[str]:
             f"The count is best decodable from {place}: a linear probe reads it for {best['peak']:.0f}% of "
             f"{best['dataset']} images with unseen {_HELD_OUT[best['split']]}, as the figure shows. The best of many "
             f"probes is also lucky; chosen on one half of the groups and scored on the other, it gets "
-            f"{share(best, 'accuracy')}. Held to the same {best['counts']} counts, the model's own answers get "
+            f"{share(best, 'accuracy')}. Held to the same {best['counts']:.0f} counts, the model's own answers get "
             f"{best['said']:.0f}%, so the probe's lead is {change(lead, 'lead')}."
             + more
             * (is_clear(lead) and best["lead"] > 0)

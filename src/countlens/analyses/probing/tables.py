@@ -32,7 +32,7 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
     tables = {(path.parent.name, path.stem): read_csv(path) for path in inputs["csv"]}
     rows = []
     for summary in map(read_json, inputs["json"]):
-        best = summary["best"] or {}
+        best = summary["best"] or {} if "chance" in summary else {}  # The first release compared unlike with unlike.
         lead = dict(
             zip(
                 ("lead", "lead_low", "lead_high", "lead_p_value"),
@@ -66,6 +66,7 @@ def score_probes(
     samples, dataset_stamp = read_samples(dataset)
     files = {path: read_parquet(path) for path in (*parts, *random, controls, answers)}
     require_same({dataset: dataset_stamp} | {path: stamp for path, (_, stamp) in files.items()}, "content")
+    require_same({path: files[path][1] for path in (answers, *parts, *random)}, "revision")
     probes = [row for path in parts for row in files[path][0].to_dict("records")]
     samples = shown(samples, files[answers][1])
     others = [row | {"correct": row["correct"][samples.index]} for row in files[controls][0].to_dict("records")]

@@ -46,7 +46,7 @@ def segmenter(plan: Plan) -> Config:
 
 
 def segmenter_checkpoint(plan: Plan) -> Config:
-    return checkpoint_settings(segmenter(plan))
+    return checkpoint_settings("+segmenter", segmenter(plan))
 
 
 def sampling(plan: Plan) -> Config:

@@ -22,7 +22,8 @@ def summary(model: str, rows: Callable[[str], Sequence[Cells]]) -> Iterator[str]
             text += f" A mere bias for each count gives {number(row['after']):.0f}%." * (row["method"] == "bias")
         asked = [row for row in rows("accuracy") if (row["model"], row["dataset"]) == (model, head["test"])]
         for row in (row for row in asked if row["prompt"] == "open" and len(asked) > 1):
-            text += f" With no repair, the open question gives {number(row['accuracy']):.0f}%."
+            other_images = f" (on all {row['n']} images, not just the test split)" * (row["n"] != head["n"])
+            text += f" With no repair, the open question gives {number(row['accuracy']):.0f}%{other_images}."
         if str(head["readouts_disagree"]) == "True":
             text += (
                 " Mind that its generated answers often differ from what is read at the answer position, and score "

@@ -65,6 +65,8 @@ def load_paired(readouts: Iterable[Path], scored: pd.DataFrame, datasets: Datase
         answers = answers.assign(
             after=read_counts(answers.assign(label=answers["id"].map(samples.set_index("id")["label"])))
         )
+        if "recipe" not in stamp and stamp["prompt"] != "closed":  # The first release chose among the test's counts.
+            answers = answers[answers["method"] != "restricted"]
         original = answers["method"] == "original"
         frame = (
             answers[~original]
