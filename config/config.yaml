@@ -53,6 +53,7 @@ prompts:
   shape: What is the shape of the object?
   color: What is the color of the object?
   choices: Choose from [{options}].
+  reworded: null
   captions:
     count: a photo of {option} {label}
     shape: a photo of a {option}

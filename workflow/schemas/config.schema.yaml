@@ -117,6 +117,7 @@ properties:
       shape: *text
       color: *text
       choices: *text
+      reworded: {<<: *text, type: [string, "null"]}
       captions: {<<: *closed, properties: {count: *text, shape: *text, color: *text}}
   inference:
     <<: *closed

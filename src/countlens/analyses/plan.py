@@ -102,10 +102,11 @@ class Plan:
             wording = {factor: prompts["captions"][factor] for factor in factors}
             return Asking(dtype=dtype, kinds=factors if recognition else ["closed"], wording=wording)
         also_open = dataset in ("baseline", "side-effects") or self.is_photos(dataset)
+        reworded = ["reworded"] if dataset == "baseline" and prompts["reworded"] else []
         return Asking(
             dtype=dtype,
-            kinds=factors if recognition else ["closed", "open"] if also_open else ["closed"],
-            wording={key: prompts[key] for key in ("instruction", "choices", *factors)},
+            kinds=factors if recognition else ["closed", "open", *reworded] if also_open else ["closed"],
+            wording={key: prompts[key] for key in ("instruction", "choices", *factors, *reworded)},
             max_new_tokens=self.setting(model, "max_new_tokens"),
         )
 

@@ -14,7 +14,7 @@ from countlens.datasets.file import Row
 class Questions:
     """The prompts of one dataset. States are recorded for the first of `kinds`.
 
-    `closed` and `open` ask for the count; `shape` and `color` for that factor.
+    `closed`, `open` and `reworded` ask for the count; `shape` and `color` for that factor.
     """
 
     kinds: list[str]
@@ -37,6 +37,8 @@ class Questions:
         return list(row.get("options") or self.counts) if kind == "closed" else list(row[f"{kind}_options"])
 
     def text(self, row: Row, kind: str) -> str:
+        if kind == "reworded":
+            return fill(self.wording[kind], label=row["label"])
         question = row.get("question") or fill(self.wording[_factor(kind)], label=row["label"])
         choices = (
             ""
@@ -54,4 +56,4 @@ class Questions:
 
 
 def _factor(kind: str) -> str:
-    return "count" if kind in ("closed", "open") else kind
+    return "count" if kind in ("closed", "open", "reworded") else kind

@@ -28,8 +28,9 @@ def check_config(config: Config) -> None:
     prompts = dict(config["prompts"])
     for factor, text in prompts.pop("captions").items():
         check_placeholders(f"prompts.captions.{factor}", text, {"option", "label"})
+    placeholders = {"count": {"label"}, "reworded": {"label"}, "choices": {"options"}}
     for part, text in prompts.items():
-        check_placeholders(f"prompts.{part}", text, {"count": {"label"}, "choices": {"options"}}.get(part, set()))
+        check_placeholders(f"prompts.{part}", text or "", placeholders.get(part, set()))
     analyses = [analysis(Plan(config)) for analysis in ANALYSES]
     used = [*config["datasets"], "side-effects", *(name for analysis in analyses for name in analysis.datasets())]
     for name in filter(config["stimuli"].__contains__, used):

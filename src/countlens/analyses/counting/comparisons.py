@@ -48,9 +48,9 @@ def model_comparisons(scored: pd.DataFrame) -> pd.DataFrame:
 
 def _comparisons(answers: pd.DataFrame) -> Iterator[Row]:
     baseline, distractors = closed(answers, "baseline"), closed(answers, "distractors")
-    asked_openly = answers[(answers["dataset"] == "baseline") & (answers["prompt"] == "open")]
     clustered, scattered = closed(answers, "clustered"), closed(answers, "scattered")
-    pairs = [("open - closed", "all", same_scenes(asked_openly, baseline))]
+    asked_otherwise = answers[(answers["dataset"] == "baseline") & (answers["prompt"] != "closed")].groupby("prompt")
+    pairs = [(f"{prompt} - closed", "all", same_scenes(part, baseline)) for prompt, part in asked_otherwise]
     parts = [("all", distractors), *distractors.groupby("distractor_type")]
     parts += [(f"{number:g} added", part) for number, part in distractors.groupby("distractor_count")]
     pairs += [("distractors - baseline", level, same_scenes(part, baseline)) for level, part in parts]

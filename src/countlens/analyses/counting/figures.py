@@ -82,7 +82,7 @@ def f1_by_count(tables: Tables, models: Sequence[str]) -> Figure:
 
 def f1_open_closed(tables: Tables, models: Sequence[str]) -> Figure:
     """The paper's Figure 3."""
-    table = tables["accuracy_by_count"].query("dataset == 'baseline'")
+    table = tables["accuracy_by_count"].query("dataset == 'baseline' and prompt != 'reworded'")
     both = model_series(table[table["model"].isin(table.query("prompt == 'open'")["model"])], models)
     figure, axes = panels(len(both), share_y=True)
     looks: dict[str, Any] = {"closed": {}, "open": {"linestyle": "--", "markerfacecolor": "white"}}

@@ -31,7 +31,8 @@ class Counting(Analysis):
         "comparisons": "comparisons model comparison level n groups first second difference ci_low ci_high p_value",
     }
     terms: ClassVar = {
-        "Closed and open questions": "A closed question lists the counts to choose from; an open one doesn't.",
+        "Closed and open questions": "A closed question lists the counts to choose from; an open one doesn't. A "
+        "reworded one, where a study has it, is `prompts.reworded`.",
         "Dual encoder": "A model such as CLIP, which writes no text. It gets a caption for each option (“a photo of 3 "
         "red squares”), and its answer is the caption that it finds nearest to the image.",
         "Group": "Images that are not independent: the scenes of one layout, which grows by one object at a time, or "

@@ -15,6 +15,7 @@ from countlens.analyses.repair.blind_set import blind_pictures, blind_texts
 from countlens.analyses.repair.examples import Examples
 from countlens.analyses.repair.heads import TrainedHead, head_hash, write_tensors
 from countlens.analyses.repair.readout import COLUMNS, ORIGINAL, tested
+from countlens.analyses.repair.training import too_small
 from countlens.core.parquet import write_parquet
 from countlens.datasets.file import Row, read_rows, read_samples
 from countlens.inference.batching import images_of, in_batches, shard_range
@@ -31,9 +32,15 @@ Heads = dict[tuple[str, int], Head]
 Ask = Callable[[Row], list[tuple[str, str]]]  # A row's questions, each after its kind
 
 
-def record_anchors(model: Opens, dataset: Path, settings: Mapping[str, Any], batch_size: int, output: Path) -> None:
+def record_anchors(
+    load: Callable[[], Opens], dataset: Path, settings: Mapping[str, Any], batch_size: int, output: Path
+) -> None:
     """The final state at every step of the model's own answers to the anchor prompts."""
     samples, dataset_stamp = read_samples(dataset)
+    if reason := too_small(samples):
+        write_tensors(output, {}, {"skipped": reason})
+        return
+    model = load()
     train = np.flatnonzero(samples["split"] == "train")
     positions = sorted(np.random.default_rng(0).permutation(train)[: settings["anchor_images"]].tolist())
     own: Heads = {(ORIGINAL, 0): model.head}
