@@ -8,12 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import analysis, models
+from benchmarks.adapter import adapter
 from benchmarks.random_7b import save_random_7b
 from benchmarks.scale import scale
 from benchmarks.timing import Result, free_memory
 from countlens.scoring.writing import write_tables
 
-CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "scale"]
+CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "adapter", "scale"]
 
 
 def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
@@ -29,6 +30,8 @@ def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
         case "repair":
             model = models.load(entry, "auto")
             return analysis.repair(model.head.weight.cpu(), model.prompter.digit_tokens)
+        case "adapter":
+            return adapter(entry)
     return scale(entry)
 
 

@@ -86,6 +86,22 @@ repair:
   anchor_weight: 0.03
   anchor_images: 8
   anchor_texts: 256
+  adapter:
+    vision: [0.75, 1]
+    connector: true
+    decoder: [0, 1]
+    rank: 16
+    scenes: 1200
+    validation_scenes: 64
+    max_count: 15
+    photos: []
+    epochs: 2
+    batch_size: 4
+    learning_rate: 0.0001
+    patience: 3
+    anchor_weight: 3
+    anchor_images: 64
+    anchor_texts: 300
 
 quantifiers:
   models: [smolvlm-500m]

@@ -1,6 +1,7 @@
 """The benchmarks' baselines, on a tiny model: they are a second route to the same numbers."""
 
 from benchmarks import models
+from benchmarks.adapter import adapter
 
 
 def test_the_papers_procedure_gives_our_answers_and_log_probabilities(tiny):
@@ -9,3 +10,8 @@ def test_the_papers_procedure_gives_our_answers_and_log_probabilities(tiny):
     assert quantifiers.agreement < 1e-4
     assert "100% the same" in quantifiers.note
     assert next(models.inference(entry)).agreement == 100
+
+
+def test_a_plain_peft_loop_has_our_losses(tiny):
+    (result,) = adapter(tiny("smolvlm-500m"))
+    assert result.agreement < 1e-4

@@ -146,7 +146,7 @@ def test_snakemakes_report_has_each_figure_under_its_question(study, tmp_path):
 
 def test_an_export_generates_the_studys_answers_without_countlens(study, tmp_path, capsys):
     assert main(["export", "-d", str(study.folder), "--train", "orchard", "-o", str(tmp_path / "model")]) == 0
-    assert "| `baseline` | 32 | generation |" in (tmp_path / "model/README.md").read_text()
+    assert "| `baseline` | closed | 32 | generation |" in (tmp_path / "model/README.md").read_text()
     assert main(["export", "-d", str(study.folder), "-o", str(tmp_path / "model")]) == 2
     assert main(["export", "-d", str(study.folder), "--train", "bpc", "-o", str(tmp_path / "other")]) == 2
     assert re.search("already exists.*\n.*was not trained", capsys.readouterr().err)

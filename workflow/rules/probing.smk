@@ -53,7 +53,7 @@ rule score_probes:
     """Put probes, controls and the logit lens in one table, and find where the count is best decodable."""
     input:
         parts=told(probing.parts),
-        random=lambda w: probing.parts(plan, w.model + RANDOM, w.dataset) * plan.config["probes"]["random_encoder"],
+        random=told(probing.random_parts),
         controls="results/controls/{dataset}.parquet",
         states="results/states/{model}/{dataset}.h5",
         answers="results/answers/{model}/{dataset}.parquet",

@@ -151,3 +151,8 @@ rule measure_side_effects:
         settings=told(repairing.generation),
     script:
         JOB
+
+
+if plan.adapted:
+
+    include: "adapter.smk"

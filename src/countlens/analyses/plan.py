@@ -20,6 +20,8 @@ Config = dict[str, Any]
 
 RANDOM = "+random"
 """Marks a model whose vision encoder has random weights."""
+ADAPTED = "+adapter-"
+"""Between the name of a model and the seed of an adapter that the study trains for it."""
 
 # Upper bounds are enough: a shard takes its share of however many images there turn out to be.
 DOWNLOADED = {"bpc": 3960, "countbenchqa": 491, "vaquum": 1089}
@@ -30,8 +32,19 @@ class Plan:
     config: Config
 
     @property
-    def models(self) -> list[str]:
+    def named(self) -> list[str]:
         return list(self.config["models"])
+
+    @cached_property
+    def adapted(self) -> dict[str, tuple[str, int]]:
+        """Each with its base and its seed."""
+        repair = self.config["repair"]
+        seeds = sorted(repair["seeds"]) if "adapter" in repair["methods"] else []
+        return {adapted_name(m, seed): (m, seed) for m in self.named for seed in seeds if self.can(m, "opens")}
+
+    @property
+    def models(self) -> list[str]:
+        return [*self.named, *self.adapted]
 
     @cached_property
     def datasets(self) -> list[str]:
@@ -39,11 +52,12 @@ class Plan:
 
     @cached_property
     def evaluated(self) -> list[tuple[str, str]]:
-        """(model, dataset). The training scenes are shown only to models that can be repaired."""
-        return [(m, d) for m in self.models for d in self.datasets if d != "training" or self.can(m, "opens")]
+        """(model, dataset). The training scenes are shown only to models whose head can be repaired."""
+        repairable = {model for model in self.named if self.can(model, "opens")}
+        return [(m, d) for m in self.models for d in self.datasets if d != "training" or m in repairable]
 
     def entry(self, model: str) -> Config:
-        return dict(self.config["catalog"][model.removesuffix(RANDOM)])
+        return dict(self.config["catalog"][model.partition("+")[0]])
 
     def setting(self, model: str, key: str) -> Any:
         """An inference setting, which a catalog entry can override."""
@@ -117,6 +131,10 @@ class Plan:
         elif dataset == "recognition" or not self.has_states(model):
             keep = "nothing"
         return {**self.questions(model, dataset), "keep": keep}
+
+
+def adapted_name(model: str, seed: int) -> str:
+    return f"{model}{ADAPTED}{seed}"
 
 
 def checkpoint_settings(model: str, entry: Config) -> Config:

@@ -18,6 +18,7 @@ from countlens.datasets.scenes.sprites import Objects, render
 from countlens.inference.batching import images_of
 from countlens.inference.questions import Questions
 from countlens.inference.visits import Visit, visitor_for
+from countlens.models.local.prompting import with_reply
 from countlens.models.protocols import Answers, Model, Opens
 
 _STATEMENT = "There are a few shapes in the image."
@@ -187,14 +188,8 @@ def _inputs(model: Opens, image: Image.Image, text: str) -> dict[str, Any]:
 
 def _forward(model: Opens, inputs: dict[str, Any], reply: list[int]) -> tuple[Tensor, Tensor]:
     """Hidden states [layers, tokens, width] and logits [tokens, vocabulary] of prompt and reply, with no cache."""
-    inputs = dict(inputs)
-    added = {"input_ids": reply, "attention_mask": [1] * len(reply), "mm_token_type_ids": [0] * len(reply)}
-    if "token_type_ids" in inputs:  # All zero where they mark a prefix; otherwise they mark the image.
-        added["token_type_ids"] = [int(not inputs["token_type_ids"].any())] * len(reply)
-    for key in added.keys() & inputs.keys():
-        inputs[key] = torch.cat([inputs[key], inputs[key].new_tensor([added[key]])], 1)
     with model.plain() as plain:
-        output = plain(**inputs, output_hidden_states=True)
+        output = plain(**with_reply(inputs, reply, model.anatomy.image_token), output_hidden_states=True)
     hidden = getattr(output, "language_model_outputs", output).hidden_states[1:]
     return torch.cat([layer.float().cpu() for layer in hidden]), output.logits[0].float().cpu()
 

@@ -19,7 +19,8 @@ _LIBRARIES = ("torch", "transformers", "open_clip", "PIL")
 def gather(shards: list[Path], record: Path, dataset: Path, settings: Stamp, joins: int, answers: Path) -> None:
     frame, stamp = join_tables(shards, joins)
     samples, about = read_samples(dataset)
-    wanted = {"settings": settings, "content": about["content"], "revision": ModelRecord.read(record).revision}
+    revision = ModelRecord.read(record).stamp()["revision"]
+    wanted = {"settings": settings, "content": about["content"], "revision": revision}
     require_same({shards[0]: stamp, Path("results/study.json"): wanted}, *wanted)
     in_each = [set(read_parquet(shard)[0]["id"]) - {""} for shard in shards]
     if sorted(name for names in in_each for name in names) != sorted(shown(samples, stamp)["id"]):

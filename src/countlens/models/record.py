@@ -10,7 +10,7 @@ from countlens.core.errors import InputError
 from countlens.core.files import read_json, write_json
 from countlens.core.stamps import Stamp
 
-ADAPTER = "adapter_config.json"
+ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
 LOADING = (
     "checkpoint", "revision", "kind", "library", "architecture", "processor", "template", "text_first",
@@ -37,6 +37,7 @@ class ModelRecord:
     template_options: dict[str, Any] = field(default_factory=dict)
     base: dict[str, Any] | None = None  # The record of the model that a PEFT folder adapts
     files: str | None = None  # The hash, where an older `revision` took in hidden files and the model card too.
+    repair: dict[str, Any] | None = None  # A study's own adapter: its `folder` and `hash`, and `trained_on`
 
     @classmethod
     def read(cls, path: Path) -> "ModelRecord":
@@ -46,7 +47,13 @@ class ModelRecord:
         write_json(path, asdict(self))
 
     def stamp(self) -> Stamp:
-        return {"model": self.name, "checkpoint": self.checkpoint, "revision": self.revision}
+        stamp = {"model": self.name, "checkpoint": self.checkpoint, "revision": self.revision}
+        if self.repair:
+            return stamp | {
+                "revision": f"{self.revision}+{self.repair['hash']}",
+                "trained_on": self.repair["trained_on"],
+            }
+        return stamp
 
     def folder(self) -> Path:
         """Where the files lie. Never uses the network, so that compute nodes can be offline."""
@@ -66,10 +73,19 @@ class ModelRecord:
             )
         return folder
 
+    def as_peft_base(self) -> dict[str, str | None]:
+        place = str(self.folder().absolute()) if self.local else self.checkpoint
+        return {"base_model_name_or_path": place, "revision": None if self.local else self.revision}
+
     def base_folder(self) -> Path:
         return (ModelRecord(**self.base) if self.base else self).folder()
 
     def require_unchanged(self) -> None:
+        if self.repair and hash_adapter(Path(self.repair["folder"])) != self.repair["hash"]:
+            raise InputError(
+                f"{self.repair['folder']} no longer holds the adapter of '{self.name}'. Put it back, or train it again "
+                f"with --forcerun results/models/{self.name}.json."
+            )
         known = self.files or self.revision
         if self.local and all(hash_checkpoint(self.folder(), litter) != known for litter in (False, True)):
             raise InputError(
@@ -95,6 +111,10 @@ def hash_checkpoint(folder: Path, litter: bool = False) -> str:
     base = Path(base_of(folder).get("checkpoint", folder)).expanduser()
     files = (file for one in dict.fromkeys([folder, base]) if one.is_dir() for file in sorted(one.iterdir()))
     return hash_files(file for file in files if file.is_file() and (litter or not _is_beside_the_point(file.name)))
+
+
+def hash_adapter(folder: Path) -> str:
+    return hash_files(filter(Path.is_file, [folder / ADAPTER_WEIGHTS]))
 
 
 def _is_beside_the_point(name: str) -> bool:

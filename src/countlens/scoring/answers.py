@@ -65,13 +65,13 @@ def read_answers(paths: Iterable[Path], datasets: Datasets) -> Iterator[tuple[Pa
 def load_scored(
     paths: Iterable[Path], datasets: Datasets, rule: Callable[[pd.DataFrame], pd.Series] = read_counts
 ) -> pd.DataFrame:
-    """All the answer files as one table, with each sample's factors."""
+    """All the files as one table, with each sample's factors. No model is scored on what it was trained on."""
     frames = []
-    for path, answers, _ in read_answers(paths, datasets):
+    for path, answers, stamp in read_answers(paths, datasets):
         samples, dataset_stamp = datasets[path.stem]
         factors = samples.reindex(columns=["id", *FACTORS]).astype({"group": str})
         frame = score(answers.merge(factors, on="id", validate="many_to_one"), rule)
-        if split := dataset_stamp.get("scored_split"):
+        if split := "test" if path.stem in stamp.get("trained_on", []) else dataset_stamp.get("scored_split"):
             frame = frame[frame["split"] == split]
         frames.append(frame.assign(model=path.parent.name, dataset=path.stem))
     return pd.concat(frames, ignore_index=True)

@@ -15,6 +15,7 @@ class Outline:
         self.plan = plan
         self.analyses = [analysis(plan) for analysis in ANALYSES]
         self.models = list(dict.fromkeys(plan.models + [model for one in self.analyses for model in one.models()]))
+        self.fetched = [model for model in self.models if model not in plan.adapted]
         self.datasets = sorted(plan.datasets + [name for one in self.analyses for name in one.datasets()])
         self.examples = [
             name for name in ("baseline", "distractors", "clustered", "scattered") if name in plan.datasets
@@ -22,12 +23,12 @@ class Outline:
         """The settings of the paper's Figure 1 that this study has."""
 
     def published(self) -> dict[str, str]:
-        return {model: name for model in self.models if (name := self.plan.entry(model).get("published"))}
+        return {model: name for model in self.fetched if (name := self.plan.entry(model).get("published"))}
 
     def targets(self) -> dict[str, list[str]]:
         at_hand = [name for name in self.datasets if name in self.plan.config["stimuli"] | self.plan.config["photos"]]
         return {
-            "fetch": [f"results/models/{model}.json" for model in self.models]
+            "fetch": [f"results/models/{model}.json" for model in self.fetched]
             + dataset_files(name for name in self.datasets if name in DOWNLOADED)
             + [path for analysis in self.analyses for path in analysis.downloads()],
             "datasets": contact_sheets(at_hand) + figure_files(["settings"] if self.examples else []),

@@ -31,8 +31,8 @@ def differences(path: Path, job: Job, released: Plan, plan: Plan) -> list[str]:
         original = source.exists() and bool(
             recipes.recorded(source) is None or recipes.record_of(source).get("adopted")
         )
-        if not source.exists():
-            same = same_settings
+        if not source.exists():  # A missing head may be one that the old config lacked.
+            same = same_settings and not source.is_relative_to("results/heads")
         elif source.parent == Path("results/models"):
             revision = read_json(source)["revision"]
             same = (original or same_settings) and stamp.get("revision", revision) == revision

@@ -1,13 +1,14 @@
 import re
 
 import numpy as np
+import pandas as pd
 
-from countlens.analyses.repair.anchors import ANCHOR_IMAGE, anchor_texts
-from countlens.analyses.repair.blind_set import blind_pictures, blind_texts
+from countlens.analyses.repair.anchors import ADAPTER_IMAGE, adapter_texts
+from countlens.analyses.repair.blind_set import PHOTO_QUESTIONS, blind_photos, blind_pictures, blind_texts
 from countlens.datasets.scenes.objects import COLORS, SHAPES
 from countlens.inference.batching import images_of
 
-FUNCTION_WORDS = re.compile("a|and|as|for|has|in|into|is|it|me|of|the|this|to|was|what|which|with|x")
+FUNCTION_WORDS = re.compile("a|and|as|at|for|has|i|in|into|is|it|me|of|or|the|this|to|was|what|which|with|x")
 PARAPHRASES = ["caption color image", "add subtract greater", "explain year convert", "many count"]
 
 
@@ -23,10 +24,17 @@ def words(texts):
 def test_the_blind_prompts_share_no_word_of_content_with_the_anchors_or_their_paraphrases():
     blind = [question for row in (*blind_pictures(), *blind_texts()) for question in row["questions"]]
     assert len(blind) == 96
-    assert words(blind) & words([*anchor_texts(3000), *ANCHOR_IMAGE, *PARAPHRASES, *COLORS, *SHAPES]) == set()
+    anchors = [*adapter_texts(3000), *ADAPTER_IMAGE]  # A head's are among them.
+    assert words(blind + PHOTO_QUESTIONS) & words([*anchors, *PARAPHRASES, *COLORS, *SHAPES]) == set()
 
 
 def test_the_blind_pictures_differ_and_are_no_scenes():
     pictures = [np.asarray(image) for image in images_of(list(blind_pictures()))]
     assert len({picture.tobytes() for picture in pictures}) == 24
     assert all(picture.max(2).min() > 0 for picture in pictures)  # Every scene has black in it.
+
+
+def test_blind_photos_come_from_the_test_split_and_one_from_each_group():
+    samples = pd.DataFrame({"group": np.arange(200) // 2, "split": ["train"] * 100 + ["test"] * 100})
+    chosen = samples.loc[blind_photos(samples, among=2)]
+    assert (len(chosen), chosen["group"].nunique(), set(chosen["split"])) == (12, 12, {"test"})

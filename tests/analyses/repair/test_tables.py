@@ -4,7 +4,7 @@ import pandas as pd
 
 from countlens.analyses.repair.side_effects import side_effects_table
 from countlens.analyses.repair.tables import load_paired, repair_tables
-from countlens.core.parquet import write_parquet
+from countlens.core.parquet import read_parquet, write_parquet
 
 ABOUT = {"model": "m", "train": "d", "test": "d", "content": "x"}
 
@@ -42,7 +42,9 @@ def test_side_effects_compare_each_head_with_the_original(tmp_path):
     ]
     frame = pd.DataFrame(rows, columns=["id", "question", "prompt", "truth", "method", "seed", "raw"])
     write_parquet(tmp_path / "s.parquet", frame, ABOUT | {"counts": [1, 9]})
-    table = side_effects_table([tmp_path / "s.parquet"], pd.DataFrame({"id": list("abc"), "label": "a", "group": 0}))
+    table = side_effects_table(
+        [read_parquet(tmp_path / "s.parquet")], pd.DataFrame({"id": list("abc"), "label": "a", "group": 0})
+    )
     assert dict(table.dropna(subset="counts").set_index("counts")["gain"]) == {
         "below 1": -100,
         "1 to 9": 100,

@@ -83,7 +83,8 @@ class Counting(Analysis):
                 limit = f"the limit of {worst['max_new_tokens']} tokens"
                 ended = f"{'at least ' * (known != runs)}{_part(cut, n)} were cut off at {limit}"
                 ended = ended if known else f"{limit} may have cut some off"
-                longer = f"raise `max_new_tokens` in catalog.{model}, or switch thinking off with `template_options`"
+                entry = model.partition("+")[0]
+                longer = f"raise `max_new_tokens` in catalog.{entry}, or switch thinking off with `template_options`"
                 yield (
                     f"Of {n} answers by {model}, {_part(unread, n)} could not be read and count as wrong, and {ended}. "
                     f"For example, on {worst['dataset']}: {worst['examples']}. To change that, "

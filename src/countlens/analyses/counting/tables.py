@@ -7,6 +7,7 @@ import pandas as pd
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.counting.comparisons import closed, comparisons_table, model_comparisons, same_scenes
 from countlens.analyses.counting.readability import readability_table
+from countlens.analyses.plan import ADAPTED
 from countlens.core.stamps import Stamp, peek
 from countlens.scoring import metrics
 from countlens.scoring.answers import first_numbers, load_datasets, load_scored
@@ -18,7 +19,9 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
     datasets = load_datasets(inputs["datasets"])
     scored = load_scored(inputs["answers"], datasets)
     as_paper = load_scored(inputs["answers"], datasets, first_numbers)
-    paper, accuracy = paper_tables(as_paper), metrics.accuracy_table(scored)
+    # The paper's tables have averages over their models, which a repaired one would lift.
+    paper = paper_tables(as_paper[~as_paper["model"].str.contains(ADAPTED, regex=False)])
+    accuracy = metrics.accuracy_table(scored)
     chance = [_chance(*datasets[run.dataset], run.prompt) for run in accuracy.itertuples()]
     stamps = {(path.parent.name, path.stem): peek(path) for path in inputs["answers"]}
     return paper | {

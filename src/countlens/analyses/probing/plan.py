@@ -37,6 +37,11 @@ def parts(plan: Plan, model: str, dataset: str) -> list[str]:
     return [f"results/probes/{model}/{dataset}/{part}.parquet" for part in range(n)]
 
 
+def random_parts(plan: Plan, model: str, dataset: str) -> list[str]:
+    wanted = plan.config["probes"]["random_encoder"] and model not in plan.adapted
+    return parts(plan, model + RANDOM, dataset) if wanted else []
+
+
 class Probes(Analysis):
     name, target, rules = "probing", "probe", ("probe_tables", "draw_layers")
     tables: ClassVar = {"published_probes": False, "probes": False, "probe_summary": False}
@@ -57,7 +62,12 @@ class Probes(Analysis):
     versions = (PROBES,)
 
     def probed(self) -> list[tuple[str, str]]:
-        return [(m, d) for m, d in self.plan.evaluated if self.plan.keeps_layers(d) and self.plan.has_states(m)]
+        """An adapted model is not probed on photographs that it was trained on."""
+        plan = self.plan
+        learned = {(m, d) for m in plan.adapted for d in plan.config["repair"]["adapter"]["photos"]}
+        return [
+            (m, d) for m, d in plan.evaluated if plan.keeps_layers(d) and plan.has_states(m) and (m, d) not in learned
+        ]
 
     def inputs(self) -> dict[str, list[str]]:
         stems = [f"results/probes/{model}/{dataset}" for model, dataset in sorted(self.probed())]

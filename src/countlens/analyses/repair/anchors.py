@@ -39,3 +39,27 @@ def anchor_texts(n: int) -> list[str]:
         a, b, c = (rng.randrange(rng.choice([10, 10, 20, 100, 1000])) for _ in range(3))
         texts.append(form.format(topic=rng.choice(_ANCHOR_TOPICS), a=a, b=b, c=c))
     return texts
+
+
+# An adapter can change more than a head can, so more holds it still.
+ADAPTER_IMAGE = [
+    *ANCHOR_IMAGE,
+    "Write a caption.", "What lies at the top left?", "Is there an animal here?", "Describe the background.",
+    "What mood do you get from it?", "Give a title for this.", "Is the picture bright or dark? Answer in one word.",
+    "What stands out most?", "Could this be a painting? Justify it.", "List everything you see.",
+    "Are there any letters in it?", "Tell a story about this.", "What material are these things made of?",
+    "Where are the objects?", "Who might want this picture?",
+]  # fmt: skip
+_ADAPTER_FORMS = [
+    "Why do people care about {topic}?", "Define {topic}.", "Write an email about {topic}.", "Tell a joke on {topic}.",
+    "Compare {topic} with Lisbon.", "Say something on {topic} in Spanish.", "Give a word that rhymes with {topic}.",
+    "True or false: {topic} can fly.", "Put in capital letters: I like {topic}", "Write a SQL query about {topic}.",
+    "Shorten: we all thought a lot about {topic} last night", "Hello! Can you help me with {topic}?",
+]  # fmt: skip
+
+
+def adapter_texts(n: int) -> list[str]:
+    rng = random.Random(0)
+    general = [form.format(topic=topic) for form in _ADAPTER_FORMS for topic in _ANCHOR_TOPICS]
+    texts = rng.sample(general, min(n // 2, len(general)))
+    return rng.sample(texts + anchor_texts(n - len(texts)), n)

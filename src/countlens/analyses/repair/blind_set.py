@@ -8,10 +8,13 @@ import io
 import math
 from collections.abc import Callable, Iterator
 
+import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
 from countlens.datasets.file import Row
 
+PHOTO_QUESTIONS = ["Was this taken indoors or outdoors?", "Guess the photographer's profession."]
+_PHOTOS = 24
 _SIDE = 384
 _PAPERS = ["#fdf6e3", "#dbeafe", "#fde2e4", "#e2f0cb", "#eeeeee", "#ffe8b3"]
 _INK = "#1f2937"
@@ -93,3 +96,9 @@ def blind_texts() -> Iterator[Row]:
         for form, fillings in forms.items():
             for text in map(form.format, fillings):
                 yield {"id": text, "group": form, "task": task, "questions": [text]}
+
+
+def blind_photos(samples: pd.DataFrame, among: int) -> list[int]:
+    """The positions of a dataset's share of the photographs: from its test split, and one of each group."""
+    tested = samples[samples["split"] == "test"] if "split" in samples else samples
+    return sorted(tested.drop_duplicates("group").sample(frac=1, random_state=0).index[: -(-_PHOTOS // among)])

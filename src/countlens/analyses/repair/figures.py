@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from countlens.analyses.repair.methods import METHODS
+from countlens.analyses.repair.methods import REPAIRS
 from countlens.plots.style import (
     GREY,
     MARKERS,
@@ -29,7 +29,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "restricted": {"color": GREY, "marker": "x"},
     "bias": {"color": GREY, "marker": "^"},
 }
-_LOOKS |= {name: {"marker": marker} for name, marker in zip(METHODS, MARKERS, strict=False)}
+_LOOKS |= {name: {"marker": marker} for name, marker in zip(REPAIRS, MARKERS, strict=False)}
 
 
 def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
@@ -42,18 +42,20 @@ def _repair(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     """Before against after on every test set, beside the baselines. Each seed has its own mark."""
     heads = sorted(table.groupby(["model", "train"]), key=lambda head: models.index(head[0][0]))
     columns, width = (2, 4.8) if len(heads) <= 4 else (3, 3.6)
-    figure, axes = panels(len(heads), columns=columns, size=(width, 1 + 0.6 * table["test"].nunique()))
+    most = max(len(rows.drop_duplicates(["test", "prompt"])) for _, rows in heads)
+    figure, axes = panels(len(heads), columns=columns, size=(width, 1 + 0.6 * most))
     for panel, ((model, train), rows) in zip(axes, heads, strict=True):
         rows = in_order(rows, "test")
-        rows = rows.assign(row=rows["test"], value=rows["after"], low=rows["after_low"], high=rows["after_high"])
-        once = rows.drop_duplicates("test").assign(low=float("nan"), high=float("nan"))
+        rows = rows.assign(value=rows["after"], low=rows["after_low"], high=rows["after_high"])
+        rows["row"] = rows["test"] + ",\n" + rows["prompt"]
+        once = rows.drop_duplicates("row").assign(low=float("nan"), high=float("nan"))
         parts = {"before": once.assign(value=once["before"]), "clamped": once.assign(value=once["clamped"])}
         parts |= {name: rows[rows["method"] == name] for name in _LOOKS if (rows["method"] == name).any()}
         color: dict[str, Any] = {"color": model_styles(models)[model]["color"]}
-        dot_plot(panel, list(once["test"]), {f"_{name}": (part, color | _LOOKS[name]) for name, part in parts.items()})
+        dot_plot(panel, list(once["row"]), {f"_{name}": (part, color | _LOOKS[name]) for name, part in parts.items()})
         in_legend = color if len(heads) == 1 else color | {"color": "black"}
         for name in parts:
-            label = f"repaired ({name})" if name in METHODS else name
+            label = f"repaired ({name})" if name in REPAIRS else name
             panel.plot([], linestyle="none", label=label, **(in_legend | _LOOKS[name]))
         panel.set(xlim=(-2, 102), xlabel="Accuracy (%)", title=f"{model}\ntrained on the set “{train}”")
     legend_below(figure)

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 
 from countlens.analyses.repair.anchors import ANCHOR_IMAGE, anchor_texts
-from countlens.analyses.repair.blind_set import blind_pictures, blind_texts
+from countlens.analyses.repair.blind_set import PHOTO_QUESTIONS, blind_photos, blind_pictures, blind_texts
 from countlens.analyses.repair.examples import Examples
 from countlens.analyses.repair.heads import TrainedHead, head_hash, write_tensors
 from countlens.analyses.repair.readout import COLUMNS, ORIGINAL, tested
 from countlens.analyses.repair.training import too_small
 from countlens.core.parquet import write_parquet
+from countlens.core.stamps import Stamp
 from countlens.datasets.file import Row, read_rows, read_samples
 from countlens.inference.batching import images_of, in_batches, shard_range
 from countlens.inference.questions import Questions
@@ -101,7 +102,27 @@ def measure_side_effects(
         write_parquet(output, _table([]), about | {"skipped": first["skipped"]})
         return
     model = load()
-    heads = _heads(model, trained)
+    table, stamp = _side_effects(model, _heads(model, trained), dataset, [], settings, batch_size)
+    write_parquet(output, table, stamp | about | {"counts": first["counts"]})
+
+
+def answer_other_tasks(
+    model: Opens, dataset: Path, photos: list[Path], settings: Asking, batch_size: int, output: Path
+) -> None:
+    """The same, and questions about photographs, for a model as it is: an adapted one, or its base."""
+    rows = []
+    for path in photos:
+        positions = blind_photos(read_samples(path)[0], len(photos))
+        aside = refused(path, positions, lambda rows: model.prepare(images_of(rows), [PHOTO_QUESTIONS[:1]]))
+        asked = ((f"{path.stem}/{row['id']}", row) for row in read_rows(path, positions) if row["id"] not in aside)
+        task = {"task": "photographs", "questions": PHOTO_QUESTIONS}
+        rows += [{"id": name, "group": name, "image": row["image"], **task} for name, row in asked]
+    write_parquet(output, *_side_effects(model, {(ORIGINAL, 0): model.head}, dataset, rows, settings, batch_size))
+
+
+def _side_effects(
+    model: Opens, heads: Heads, dataset: Path, photos: list[Row], settings: Asking, batch_size: int
+) -> tuple[pd.DataFrame, Stamp]:
     samples, dataset_stamp = read_samples(dataset)
     questions = Questions.of(samples, settings["kinds"], settings["wording"])
 
@@ -112,10 +133,9 @@ def measure_side_effects(
 
     rows = read_rows(dataset, range(len(samples)))
     replies = list(_replies(model, heads, rows, ask, batch_size, settings["max_new_tokens"], len(samples)))
-    replies += _replies(model, heads, list(blind_pictures()), ask, batch_size, _TEXT_TOKENS)
+    replies += _replies(model, heads, [*blind_pictures(), *photos], ask, batch_size, _TEXT_TOKENS)
     replies += _replies(model, heads, list(blind_texts()), ask, batch_size * _TEXTS_PER_IMAGE, _TEXT_TOKENS)
-    stamp = run_stamp(model, dataset_stamp, settings, batch_size) | about | {"counts": first["counts"]}
-    write_parquet(output, _table(replies), stamp)
+    return _table(replies), run_stamp(model, dataset_stamp, settings, batch_size)
 
 
 def _heads(model: Opens, trained: list[Path]) -> Heads:

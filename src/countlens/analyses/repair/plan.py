@@ -1,4 +1,4 @@
-"""Which heads are trained, and where they are tested."""
+"""Which repairs are trained, and where they are tested."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from countlens.analyses.analysis import Analysis, Rows, dataset_files
 from countlens.analyses.plan import Config, Plan
-from countlens.analyses.repair.methods import METHODS, Settings
+from countlens.analyses.repair.methods import ADAPTER, METHODS, REPAIRS, Settings
+from countlens.analyses.repair.methods.adapter import plan as adapter
 from countlens.analyses.repair.summary import summary
 from countlens.core.errors import InputError, require_known
 from countlens.core.recipes import Correction, Version
@@ -57,51 +58,64 @@ def generation_shards(plan: Plan, train: str, test: str) -> int:
 
 def heads(plan: Plan, model: str, train: str) -> list[str]:
     repair = plan.config["repair"]
-    names = (f"{method}-{seed}" for method in sorted(repair["methods"]) for seed in sorted(repair["seeds"]))
+    methods = sorted(METHODS.keys() & repair["methods"])
+    names = (f"{method}-{seed}" for method in methods for seed in sorted(repair["seeds"]))
     return [f"results/heads/{model}/{train}/{name}.safetensors" for name in names]
 
 
 class Repair(Analysis):
     name, target, rules = "repair", "repair", ("repair_tables", "draw_repair")
     tables = dict.fromkeys(["repair", "repair_by_count", "repair_by_label", "side_effects", "published_repair"], False)
-    tables |= {"repair_summary": True, "learning_rates": True, "shared_photos": False}
+    tables |= {"repair_summary": True, "learning_rates": True, "shared_photos": False, "adapter_training": False}
     sections: ClassVar = {"Does the repair help, and at what cost?": ["repair", "repair_by_count", "side_effects"]}
     numbers: ClassVar = {
-        "repair": "repair model train test method seed n groups before after gain ci_low ci_high p_value clamped",
+        "repair": "repair model train test prompt method seed n groups before after gain ci_low ci_high p_value "
+        "clamped",
         "repair_by_count": "repair_by_count model test method count n f1_before f1_after mae_before mae_after",
         "side_effects": "side_effects model train method seed prompt counts n groups before after unchanged",
     }
     terms: ClassVar = {
-        "Head": "The model's last matrix, which turns its final state into a score for each token. A repair retrains "
-        "it on one dataset, by default the scenes called training, and changes nothing else.",
-        "rows, full": "The two repairs: of just the head's rows for the digits, or of all of it as in the paper.",
+        "Head": "The model's last matrix, which turns its final state into a score for each token.",
+        "rows, full": "Two repairs that retrain the head on one dataset, by default the scenes called training: just "
+        "its rows for the digits, or all of it as in the paper.",
+        "adapter": "A repair by small changes to many layers (LoRA), trained on the scenes called practice. The result "
+        "is a model of its own, whose name ends in +adapter and the seed.",
         "clamped, restricted, bias": "Baselines that train no head: the answer moved into the training range, chosen "
         "among the listed or trained counts only, or chosen with one fitted offset for each count.",
     }
-    versions = (TRAINING, GENERATION)
+    versions = (TRAINING, GENERATION, adapter.ADAPTERS)
     gpu_rules: ClassVar[tuple[str, ...]] = ("save_head", "record_anchors", "generate_repaired", "measure_side_effects")
+    gpu_rules += ("train_adapter", "answer_other_tasks")
     gpu_rules += tuple(f"train_{name}" for name, needs in METHODS.items() if needs.gpu)
 
     def inputs(self) -> dict[str, list[str]]:
         plan = self.plan
         sources = [d for d in plan.datasets if d in ("training", "bpc") or d in plan.config["photos"]]
-        trained = sorted((model, train) for model in plan.models if plan.can(model, "opens") for train in sources)
+        opening = [model for model in plan.named if plan.can(model, "opens")]
+        trained = sorted((model, train) for model in opening for train in sources if heads(plan, model, train))
         tests = sorted(dataset for dataset in plan.datasets if dataset not in NOT_TESTS)
-        if not (trained and tests and plan.config["repair"]["methods"]):
+        if not (tests and (trained or plan.adapted)):
             return {}
-        return {
+        return adapter.inputs(plan) | {
             "readouts": [f"results/readouts/{m}/{train}/{test}.parquet" for m, train in trained for test in tests],
-            "answers": sorted({f"results/answers/{model}/{test}.parquet" for model, _ in trained for test in tests}),
+            "answers": sorted(
+                f"results/answers/{m}/{test}.parquet" for m in [*opening, *plan.adapted] for test in tests
+            ),
             "side_effects": [f"results/side_effects/{model}/{train}.parquet" for model, train in trained],
             "heads": [head for case in trained for head in heads(plan, *case)],
-            "datasets": dataset_files([*plan.datasets, "side-effects"]),
+            "datasets": dataset_files([*plan.datasets, *self.datasets(), "side-effects"]),
         }
+
+    def datasets(self) -> list[str]:
+        return [adapter.PRACTICE] if self.plan.adapted else []
 
     def figures(self) -> list[str]:
         return ["repair", "repair_by_count", "side_effects"]
 
     def check(self) -> None:
-        require_known("repair.methods", self.plan.config["repair"]["methods"], METHODS, "method")
+        require_known("repair.methods", self.plan.config["repair"]["methods"], REPAIRS, "method")
+        if ADAPTER in self.plan.config["repair"]["methods"]:
+            adapter.check(self.plan)
         stimuli = self.plan.config["stimuli"]
         tests = [name for name in (*self.plan.datasets, "side-effects") if name in stimuli and name not in NOT_TESTS]
         for name in tests if "training" in self.plan.datasets else []:

@@ -1,13 +1,12 @@
 """What a repaired head does beyond the counts that it was trained on."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from countlens.analyses.repair.summary import ALL_OTHER
-from countlens.core.parquet import read_parquet
+from countlens.core.stamps import Stamp
 from countlens.scoring import intervals
 from countlens.scoring.answers import read_counts, with_thought
 from countlens.scoring.metrics import Row, table_by
@@ -18,9 +17,10 @@ _COLUMNS = (
 )
 
 
-def side_effects_table(files: Iterable[str | Path], scenes: pd.DataFrame) -> pd.DataFrame:
+def side_effects_table(runs: Iterable[tuple[pd.DataFrame, Stamp]], scenes: pd.DataFrame) -> pd.DataFrame:
+    """Each run has the answers of the `original` and of its repairs. Those stored by 0.1.0 are not `blind`."""
     frames = []
-    for answers, stamp in (read_parquet(Path(path)) for path in files):
+    for answers, stamp in runs:
         if "skipped" in stamp:
             continue
         answers = with_thought(answers, stamp)
@@ -34,7 +34,7 @@ def side_effects_table(files: Iterable[str | Path], scenes: pd.DataFrame) -> pd.
             [frame["truth"] < low, frame["truth"] > high], [f"below {low}", f"above {high}"], f"{low} to {high}"
         )
         group = frame["id"].map(scenes.set_index("id")["group"].astype(str)).fillna(frame.get("group", frame["id"]))
-        frame = frame.assign(blind=stamp["version"] > 1)
+        frame = frame.assign(blind=stamp.get("blind", stamp["version"] > 1))
         frames.append(frame.assign(model=stamp["model"], train=stamp["train"], counts=counts, group=group))
     return table_by(pd.concat(frames or [pd.DataFrame(columns=_KEYS)]), _KEYS, _COLUMNS, _rows)
 

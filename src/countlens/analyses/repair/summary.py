@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from countlens.analyses.repair.methods import METHODS
+from countlens.analyses.repair.methods import ADAPTER, METHODS
 from countlens.datasets.roles import main_test
 from countlens.scoring.certainty import Cells, change, number, share
 
@@ -10,8 +10,17 @@ ALL_OTHER = "all other prompts"
 
 
 def summary(model: str, rows: Callable[[str], Sequence[Cells]]) -> Iterator[str]:
-    """Of each training set and method, the head with the lowest seed."""
+    """Of each training set and method, the repair with the lowest seed."""
     results = [row for row in rows("repair") if row["model"] == model]
+    if adapted := [row for row in results if row["method"] == ADAPTER]:
+        first = min(adapted, key=lambda row: number(row["seed"]))
+        tests = sorted(_like(first, adapted, "seed"), key=lambda row: row["test"] != "baseline")
+        gains = (
+            f"{row['prompt']} questions on {row['test']} from {_both(row)}, {change(row, 'gain')}" for row in tests
+        )
+        yield f"An adapter takes {'; '.join(gains)}."
+        effects = _like(first, rows("side_effects"), "model", "train", "method", "seed")
+        yield f"Besides, with the adapter {'; '.join(_costs(effects))}."
     heads = [row for row in results if row["method"] in METHODS and row["test"] == main_test(row["train"])]
     for head in (head for head in heads if number(head["seed"]) == min(number(one["seed"]) for one in heads)):
         text = (

@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from countlens.analyses.analysis import Inputs
-from countlens.analyses.repair.methods import METHODS
+from countlens.analyses.repair.methods import ADAPTER, METHODS
+from countlens.analyses.repair.methods.adapter.pairs import paired_answers, side_effect_runs, training_table
 from countlens.analyses.repair.side_effects import side_effects_table
 from countlens.core.parquet import read_parquet
-from countlens.core.stamps import peek, require_same
+from countlens.core.stamps import Stamp, peek, require_same
 from countlens.datasets.photos.copies import shared_photos
 from countlens.datasets.roles import main_test
 from countlens.scoring import intervals
@@ -22,31 +23,44 @@ HEAD = ["model", "train", "test", "method", "seed"]
 MIN_AGREEMENT = 95
 _GROUPS_FOR_MAE = 4
 
-_PAIRED = [*HEAD, "readout", "group", "label", "truth", "generated", "before", "after", "clamped", "blind"]
+_PAIRED = [*HEAD, "prompt", "readout", "group", "label", "truth", "generated", "before", "after", "clamped", "blind"]
 _PAPER_SETTINGS = {"synthetic": ("training", "baseline"), "real": ("bpc", "bpc")}
 
 
 def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
-    datasets = load_datasets(inputs["datasets"])
-    paired = load_paired(inputs["readouts"], load_scored(inputs["answers"], datasets), datasets)
-    side_effects = side_effects_table(inputs["side_effects"], datasets["side-effects"][0])
-    tables = repair_tables(paired, inputs["heads"], published)
-    tables["shared_photos"] = _shared_photos(inputs, datasets)
-    return tables | {"side_effects": side_effects.merge(tables["learning_rates"][["model", "train", "method", "seed"]])}
+    datasets, adapters = load_datasets(inputs["datasets"]), list(map(peek, inputs["adapters"]))
+    scored = load_scored(inputs["answers"], datasets)
+    paired = [load_paired(inputs["readouts"], scored, datasets)]
+    for adapter in adapters:
+        training = pd.concat([datasets[name][0].query("split == 'train'") for name in adapter["contents"]])
+        paired.append(with_baselines(paired_answers(adapter, scored), training)[_PAIRED])
+    everything = pd.concat([part for part in paired if len(part)] or paired, ignore_index=True)
+    tables = repair_tables(everything, inputs["heads"], published)
+
+    runs = [*map(read_parquet, inputs["side_effects"]), *side_effect_runs(adapters, inputs["other_tasks"])]
+    current = [*map(peek, inputs["heads"]), *adapters]  # A stored run may have more heads than the config.
+    side_effects = side_effects_table(runs, datasets["side-effects"][0])
+    return tables | {
+        "side_effects": side_effects.merge(pd.DataFrame(current, columns=["model", "train", "method", "seed"])),
+        "shared_photos": _shared_photos(inputs, datasets, adapters),
+        "adapter_training": training_table(adapters),
+    }
 
 
-def _shared_photos(inputs: Inputs, datasets: Datasets) -> pd.DataFrame:
-    """Pictures that a head was both trained and tested on."""
+def _shared_photos(inputs: Inputs, datasets: Datasets, adapters: Iterable[Stamp]) -> pd.DataFrame:
+    """Pictures that a repair was both trained and tested on."""
     photos = {path.stem: path for path in inputs["datasets"] if datasets[path.stem][1].get("photos")}
+    cases = {(path.parent.name, path.stem, path.parent.name == path.stem) for path in inputs["readouts"]}
+    cases |= {
+        (train, test, test in one["contents"]) for one in adapters for train in one["contents"] for test in photos
+    }
     rows = [
         (train, test, *pair)
-        for train, test in sorted({(path.parent.name, path.stem) for path in inputs["readouts"]})
+        for train, test, own in sorted(cases)
         if {train, test} <= set(photos)
-        for pair in shared_photos(
-            photos[train], photos[test], "test" if train == test else datasets[test][1].get("scored_split")
-        )
+        for pair in shared_photos(photos[train], photos[test], "test" if own else datasets[test][1].get("scored_split"))
     ]
-    return pd.DataFrame(rows, columns=["train", "test", "train_id", "test_id"])
+    return pd.DataFrame(list(dict.fromkeys(rows)), columns=["train", "test", "train_id", "test_id"])
 
 
 def load_paired(readouts: Iterable[Path], scored: pd.DataFrame, datasets: Datasets) -> pd.DataFrame:
@@ -61,7 +75,7 @@ def load_paired(readouts: Iterable[Path], scored: pd.DataFrame, datasets: Datase
         generated = scored[
             (scored["model"] == model) & (scored["dataset"] == test) & (scored["prompt"] == stamp["prompt"])
         ]
-        samples = generated[["id", "group", "label", "truth"]].assign(generated=generated["predicted"])
+        samples = generated[["id", "prompt", "group", "label", "truth"]].assign(generated=generated["predicted"])
         answers = answers.assign(
             after=read_counts(answers.assign(label=answers["id"].map(samples.set_index("id")["label"])))
         )
@@ -94,10 +108,12 @@ def repair_tables(paired: pd.DataFrame, heads: Iterable[Path], published: Mappin
         "n before_generated before after gain ci_low ci_high p_value after_low after_high clamped gain_over_clamped "
         "p_value_clamped blind mae_generated mae_before mae_after readout readout_agreement readouts_disagree groups"
     )
-    repair = table_by(paired, HEAD, columns, lambda part: [_compare(part)])
+    repair = table_by(paired, [*HEAD, "prompt"], columns, lambda part: [_compare(part)])
+    repair = repair[[*HEAD, *columns.split(), "prompt"]]
     # One seed stands for all in the finer tables; repair.csv shows how much seeds differ.
     own = paired["test"] == paired["train"].map(main_test)
-    main = paired[own & paired["method"].isin(METHODS)]
+    adapted = (paired["method"] == ADAPTER) & (paired["test"] == "baseline") & (paired["prompt"] == "closed")
+    main = paired[own & paired["method"].isin(METHODS) | adapted]
     main = main[main["seed"] == main["seed"].min()]
     by_count = "count n f1_before f1_after f1_change f1_low f1_high mae_before mae_after mae_change mae_low mae_high"
     summary = _summary(repair)

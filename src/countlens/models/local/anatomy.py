@@ -35,6 +35,20 @@ class Anatomy:
         softcap = getattr(model.config.get_text_config(), "final_logit_softcapping", None)
         return cls(vision, decoder, list(decoder.layers), norm, image_token, softcap)
 
+    @property
+    def vision_blocks(self) -> list[nn.Module]:
+        stacks = (module for module in self.vision.modules() if isinstance(module, nn.ModuleList))
+        return list(max(stacks, key=lambda stack: sum(weight.numel() for weight in stack.parameters())))
+
+    def connector(self, model: Any) -> list[nn.Linear]:
+        """The linear layers between the vision blocks and the decoder; a pooling head feeds nothing."""
+        others = set(nn.ModuleList([*self.vision_blocks, self.decoder, model.get_output_embeddings()]).modules())
+        return [
+            module
+            for name, module in model.named_modules()
+            if isinstance(module, nn.Linear) and module not in others and "embed" not in name and ".head." not in name
+        ]
+
     @contextmanager
     def pooling(self, selections: Tensor | None) -> Iterator[list[Tensor]]:
         """Sum each layer's output over `selections` [batch, k, tokens], on the device, during one pass.
@@ -82,11 +96,18 @@ class Anatomy:
             # Callers overwrite fields of the output, such as `pooler_output`.
             return type(output)(**output) if isinstance(output, dict) else output
 
-        self.vision.forward = forward
-        try:
+        with replaced(self.vision, forward):
             yield lambda: pending.extend(recorded)
-        finally:
-            self.vision.forward = encode
+
+
+@contextmanager
+def replaced(module: nn.Module, forward: Callable[..., Any]) -> Iterator[None]:
+    """The module's hooks still run."""
+    own, module.forward = module.forward, forward
+    try:
+        yield
+    finally:
+        module.forward = own
 
 
 def masked_sum(states: Tensor, selections: Tensor) -> Tensor:

@@ -1,16 +1,19 @@
-"""A checkpoint with a new output head, for plain transformers."""
+"""A repaired checkpoint, for plain transformers."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
+import peft
 import torch
 from torch import Tensor
 from transformers import AutoModelForImageTextToText
 
 from countlens.core.errors import InputError
+from countlens.core.files import read_json, write_json
 from countlens.models.local.pretrained import load_processor, load_weights
 from countlens.models.local.runtime import choose_runtime
-from countlens.models.record import ADAPTER, ModelRecord
+from countlens.models.record import ADAPTER, ADAPTER_WEIGHTS, ModelRecord
 
 
 def load_base(record: ModelRecord, dtype: str) -> Any:
@@ -30,4 +33,17 @@ def save_with_rows(model: Any, record: ModelRecord, tokens: Tensor, rows: Tensor
     for config in (model.config, model.config.get_text_config()):
         config.tie_word_embeddings = False
     model.save_pretrained(folder)
+    load_processor(record).save_pretrained(folder)
+
+
+def save_merged(record: ModelRecord, adapter: Path, folder: Path) -> None:
+    """In float32: bfloat16 would round much of a small update away."""
+    peft.PeftModel.from_pretrained(load_base(record, "float32"), adapter).merge_and_unload().save_pretrained(folder)
+    load_processor(record).save_pretrained(folder)
+
+
+def save_unmerged(record: ModelRecord, adapter: Path, folder: Path) -> None:
+    """With the processor, whose options the adapter was trained under."""
+    write_json(folder / ADAPTER, read_json(adapter / ADAPTER) | record.as_peft_base())
+    shutil.copyfile(adapter / ADAPTER_WEIGHTS, folder / ADAPTER_WEIGHTS)
     load_processor(record).save_pretrained(folder)

@@ -65,7 +65,9 @@ class GenerativeModel:
             if hasattr(module, "generation_config"):
                 module.generation_config = GenerationConfig(pad_token_id=self._pad, eos_token_id=self.prompter.stops)
         # Shared prompts are padded in the middle, which would shift a sliding window and enter a recurrent state.
-        self._share = all(type(layer) is DynamicLayer for layer in DynamicCache(config=self.model.config).layers)
+        self.prompter.can_share = all(
+            type(layer) is DynamicLayer for layer in DynamicCache(config=self.model.config).layers
+        )
         self._head_checked = False
 
     @contextmanager
@@ -74,7 +76,7 @@ class GenerativeModel:
             yield self.model
 
     def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> Prompts:
-        return self.prompter.prepare(images, questions, self._share)
+        return self.prompter.prepare(images, questions)
 
     @torch.inference_mode()
     def read(self, prompts: Prompts, pool: bool = False, groups: Sequence[int] = ()) -> Iterator[Context]:
@@ -103,7 +105,6 @@ class GenerativeModel:
                 context = replace(context, pooled=shared.pooled | text)
             yield _to_means(context)
 
-    @torch.inference_mode()
     def logits(self, states: Tensor, head: Head | None = None) -> Tensor:
         logits = (head or self.head)(states.to(self.runtime.dtype)).float()
         cap = self.anatomy.softcap

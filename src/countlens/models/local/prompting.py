@@ -51,7 +51,9 @@ class Prompter:
                     f"catalog.{record.name}.template_options.{option} has no effect: the chat template doesn't use it, "
                     "or the entry's `template` replaces that. Check the spelling, or remove it."
                 )
-        self.processor, self._record, self._image_token = processor, record, image_token
+        self.processor, self._record, self.image_token = processor, record, image_token
+        self.can_share = False
+        """Whether the decoder lets an image's questions share its tokens."""
         tokenizer = processor.tokenizer
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         # A tokenizer's padding is mutable state, which the background thread changes.
@@ -97,11 +99,11 @@ class Prompter:
         tokens = self.reply_tokens(str(count))
         return tokens[common_length([tokens, self.lead]) :]
 
-    def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]], share: bool) -> Prompts:
+    def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> Prompts:
         """`questions[q][i]` is question q about image i."""
         prompts = [[self.render(text) for text in texts] for texts in questions]
         first = self._process(images, prompts[0])
-        if share and len(prompts) > 1 and (endings := self._endings(first, prompts)):
+        if self.can_share and len(prompts) > 1 and (endings := self._endings(first, prompts)):
             lengths = first["attention_mask"].shape[1] - torch.tensor([len(ending) for ending in endings[0]])
             shared = torch.arange(first["attention_mask"].shape[1]) < lengths[:, None]
             return Prompts([_right_align(first, first["attention_mask"].bool() & shared)], endings)
@@ -110,7 +112,7 @@ class Prompter:
     def prepare_text(self, texts: Sequence[str]) -> Prompts:
         """Prompts without an image. A model with no chat template insists on one, and gets a blank."""
         if self._record.template is not None:
-            return self.prepare([Image.new("RGB", (224, 224))] * len(texts), [texts], share=False)
+            return self.prepare([Image.new("RGB", (224, 224))] * len(texts), [texts])
         return Prompts([self._process(None, [self.render(text, with_image=False) for text in texts])])
 
     def _turn(self, text: str, with_image: bool) -> list[dict[str, Any]]:
@@ -151,7 +153,7 @@ class Prompter:
             inputs = self.processor(images=[[image] for image in images] if images else None, text=prompts, **options)
         except ValueError as error:
             raise InputError(f"catalog.{self._record.name}: the processor refuses {prompts}: {error} {fix}") from None
-        if images and not (inputs["input_ids"] == self._image_token).any(1).all():
+        if images and not (inputs["input_ids"] == self.image_token).any(1).all():
             raise InputError(
                 f"catalog.{self._record.name}: the prompt holds no image token, so the model would answer blind. {fix}"
             )
@@ -167,10 +169,20 @@ class Prompter:
             plain = [self.processor.tokenizer.encode(text, add_special_tokens=False) for text in texts]
             shared = common_length([tokens[:-1] for tokens in plain])
             ending = plain[0][shared:]
-            if processed[-len(ending) :] != ending or self._image_token in ending:
+            if processed[-len(ending) :] != ending or self.image_token in ending:
                 return None
             by_image.append([tokens[shared:] for tokens in plain])
         return [list(endings) for endings in zip(*by_image, strict=True)]
+
+
+def with_reply(inputs: Inputs, reply: list[int], image_token: int) -> Inputs:
+    """The inputs of one prompt, continued by some text."""
+    added = {"input_ids": reply, "attention_mask": [1] * len(reply), "mm_token_type_ids": [0] * len(reply)}
+    if "token_type_ids" in inputs:  # Ones mark either the image, or what follows a prefix that holds the image.
+        of_image = inputs["token_type_ids"][inputs["input_ids"] == image_token]
+        added["token_type_ids"] = [int(len(of_image) > 0 and not inputs["token_type_ids"].any())] * len(reply)
+    longer = {key: torch.cat([inputs[key], inputs[key].new_tensor([added[key]])], 1) for key in added.keys() & inputs}
+    return inputs | longer
 
 
 def common_length(rows: list[list[int]]) -> int:

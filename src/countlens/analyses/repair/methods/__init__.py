@@ -1,4 +1,4 @@
-"""The ways to retrain a head. Each is a module here with a `fit`, and a line in METHODS."""
+"""The repairs. A way to retrain a head is a module here with a `fit`, and a line in METHODS."""
 
 from __future__ import annotations
 
@@ -26,3 +26,6 @@ class Needs(NamedTuple):
 
 
 METHODS = {"rows": Needs(anchors=True), "full": Needs(gpu=True, papers_rates=True)}
+
+ADAPTER = "adapter"
+REPAIRS = [*METHODS, ADAPTER]

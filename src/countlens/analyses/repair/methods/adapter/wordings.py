@@ -1,0 +1,43 @@
+"""The many ways in which training asks for a count. None has a part of the default prompts, which test it."""
+
+import random
+
+from countlens.core.prompts import fill
+
+QUESTIONS = [
+    "How many {label} are in the image?", "How many {label} can you see?", "How many {label} does the picture show?",
+    "Count the {label}.", "Count all the {label} in this picture.", "What is the number of {label}?",
+    "What's the total number of {label} here?", "Give the number of {label}.", "Number of {label}?",
+    "Tell me how many {label} appear.", "how many {label}", "There are how many {label}?",
+    "I need to know the quantity of {label}.", "Please count the {label} for me.",
+    "State how many {label} are visible.",
+    "Look closely. How many {label} do you find?", "What is the count of {label}?", "Report the amount of {label}.",
+]  # fmt: skip
+INSTRUCTIONS = [
+    "Answer with a number.", "Be brief.", "Reply with digits only.", "Give a very brief answer.", "Just the number",
+    "Keep your answer short", "Respond with a single integer.", "Use one word or number.", "No explanation, please.",
+]  # fmt: skip
+CHOICES = [
+    "Options: {options}.", "Pick one of ({options}).", "Select from: {options}", "Is it {options}?",
+    "The choices are [{options}].", "Possible answers: {options}.", "Choose one: {options}.", "[{options}]",
+]  # fmt: skip
+_SEPARATORS = [", ", ", ", ", ", " or ", " / ", "; ", " ", "\n"]
+
+
+def wording(label: str, count: int, closed: bool, rng: random.Random, question: str | None = None) -> str:
+    """A photo's own `question` stands in for ours."""
+    parts = [question or fill(rng.choice(QUESTIONS), label=label)]
+    if closed:
+        options = rng.choice(_SEPARATORS).join(map(str, _options(count, rng)))
+        parts.append(fill(rng.choice(CHOICES), options=options))
+    if rng.random() < 0.6:
+        parts.insert(rng.choice([0, len(parts)]), rng.choice(INSTRUCTIONS))
+    return rng.choice("   \n").join(parts)
+
+
+def _options(count: int, rng: random.Random) -> list[int]:
+    """A run of numbers with the count anywhere in it."""
+    size = rng.randint(3, 10)
+    first = max(count - rng.randrange(size), rng.randint(0, min(count, 1)))
+    options = list(range(first, first + size))
+    return rng.choice([options, options[::-1], rng.sample(options, size), rng.sample(options, size)])

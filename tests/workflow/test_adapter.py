@@ -1,0 +1,147 @@
+"""A tiny study whose repair is an adapter, trained on scenes and on one of two photo folders."""
+
+import json
+import shutil
+import stat
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from countlens.analyses.repair.methods.adapter.plan import ADAPTERS
+from countlens.cli import main
+from countlens.core.errors import InputError
+from countlens.core.parquet import read_parquet, write_parquet
+from countlens.study.config import load_config
+from tests.workflow.golden import require_golden
+from tests.workflow.studies import (
+    MODEL,
+    changed,
+    expensive,
+    photo_folder,
+    planned,
+    snakemake,
+    tiny_study,
+    warm_python,
+)
+
+pytestmark = pytest.mark.xdist_group("adapter")
+
+REPAIRED = f"{MODEL}+adapter-0"
+SMALL = {"scenes": 6, "validation_scenes": 2, "anchor_images": 3, "anchor_texts": 5, "rank": 2, "epochs": 1}
+
+
+@pytest.fixture(scope="module")
+def study(tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapter")
+    config = tiny_study(tiny, datasets=["baseline"], prompts={"reworded": "Tally the {label}."})
+    shutil.copytree(config["catalog"][MODEL]["checkpoint"], folder / "base")
+    (folder / "base/README.md").write_text("---\nlicense: apache-2.0\n---\n")
+    config["catalog"][MODEL] |= {"checkpoint": str(folder / "base"), "published": "Qwen2-VL"}
+    config["photos"] = {
+        "mixed": photo_folder(folder / "mixed", [1, 2] * 5),
+        "far": photo_folder(folder / "far", [1, 2]),
+    }
+    config["probes"]["splits"] = ["layout"]
+    config["repair"] = {"methods": ["adapter"], "seeds": [0], "adapter": SMALL | {"photos": ["mixed"]}}
+    config["repair"]["adapter"]["learning_rate"] = 0.01
+    output = snakemake(folder / "run", config)
+    return SimpleNamespace(folder=folder / "run", results=folder / "run/results", config=config, output=output)
+
+
+def table(results, name):
+    return pd.read_csv(results / f"tables/{name}.csv")
+
+
+def test_the_adapted_model_is_studied_like_any_other_but_never_on_what_it_learned(study):
+    splits = pd.read_parquet(study.results / "datasets/mixed.parquet")["split"]
+    sizes = {("baseline", prompt): 32 for prompt in ("closed", "open", "reworded")}
+    sizes |= {("mixed", "open"): (splits == "test").sum(), ("far", "open"): 2}
+    repair = table(study.results, "repair")
+    assert set(zip(repair["model"], repair["train"], repair["method"], strict=True)) == {(MODEL, "practice", "adapter")}
+    assert dict(repair.set_index(["test", "prompt"])["n"]) == sizes
+    accuracy = table(study.results, "accuracy").set_index(["model", "dataset", "prompt"])["n"]
+    assert dict(accuracy[REPAIRED]) == sizes and accuracy[MODEL, "mixed", "open"] == 10
+    assert list(table(study.results, "baseline")["model"]) == [MODEL]
+    assert set(table(study.results, "published_counting")["model"]) == {MODEL}
+    probes = table(study.results, "probes").query("dataset == 'baseline'")
+    assert set(probes["model"]) == {MODEL, REPAIRED}
+    assert f'{REPAIRED} baseline"' in (study.results / "report.html").read_text()  # Its figure of the layers
+    assert "An adapter takes closed questions on baseline from" in study.output
+    assert table(study.results, "adapter_training")["kept"].sum() == 1
+    assert "far are copies of photos that the repair trains on in mixed" in study.output
+
+
+def test_gains_and_harms_are_what_the_raw_answers_say(study, tmp_path):
+    shutil.copytree(study.results, tmp_path / "results")
+    for model, right in ((MODEL, {"closed": 8, "open": 16}), (REPAIRED, {"closed": 24, "reworded": 4})):
+        answers, stamp = read_parquet(path := tmp_path / f"results/answers/{model}/baseline.parquet")
+        hit = answers.groupby("prompt").cumcount() < answers["prompt"].map(right)
+        write_parquet(path, answers.assign(raw=(answers["truth"] + ~hit).astype(str), cut_off=False)[::-1], stamp)
+        answers, stamp = read_parquet(path := tmp_path / f"results/other_tasks/{model}.parquet")
+        differs = (answers["prompt"] == "photographs") & answers["question"].str.startswith("Guess")
+        write_parquet(path, answers.assign(raw=differs.map({True: model, False: "0"}), cut_off=False), stamp)
+    snakemake(tmp_path, study.config, "results/tables/repair.csv")
+    repair = table(tmp_path / "results", "repair").query("test == 'baseline'")
+    expected = [["closed", 25, 75, 50], ["open", 50, 0, -50], ["reworded", 0, 12.5, 12.5]]
+    assert repair[["prompt", "before", "after", "gain"]].to_numpy().tolist() == expected
+    unchanged = table(tmp_path / "results", "side_effects").set_index("prompt")["unchanged"]
+    assert (unchanged["photographs"], unchanged["rewriting"]) == (50, 100)
+
+
+def test_only_what_depends_on_a_change_is_redone(study, tmp_path):
+    def redone(*changes):
+        return {job[:2] for job in expensive(planned(study.folder, changed(study.config, *changes)))}
+
+    shutil.copytree(study.config["catalog"][MODEL]["checkpoint"], tmp_path / "moved")
+    assert redone((f"catalog.{MODEL}.checkpoint", str(tmp_path / "moved")), ("inference.batch_size", 3)) == set()
+    after_training = {(rule, REPAIRED) for rule in ("infer", "gather", "probe_layers", "answer_other_tasks")}
+    assert redone(("repair.adapter.rank", 3)) == {("train_adapter", MODEL), *after_training}
+    assert ("train_adapter", MODEL) not in redone(("prompts.count", "Count {label}."))
+
+
+def test_an_export_is_readable_by_others_and_answers_as_the_study_did(study, tmp_path, capsys):
+    for name, flags in (("merged", ["--method", "adapter"]), ("alone", ["--adapter-only"])):
+        folder = tmp_path / name
+        assert main(["export", "-d", str(study.folder), "-o", str(folder), *flags]) == 0
+        assert all(file.stat().st_mode & stat.S_IROTH for file in (folder, *folder.iterdir()))
+        card = (folder / "README.md").read_text()
+        facts = [
+            '\nlicense: "apache-2.0"\n',
+            "`practice`",
+            "Tally the {label}.",
+            "| photographs |",
+            "| `far` | open | 2 |",
+        ]
+        assert [fact for fact in facts if fact not in card] == []
+        stored = study.results / f"answers/{REPAIRED}/baseline.parquet"
+        script = Path(__file__).with_name("plain_transformers.py")
+        line = [warm_python(), script, folder, study.results / "datasets/baseline.parquet", stored]
+        generated = json.loads(subprocess.check_output(line))
+        for row in pd.read_parquet(stored).query("prompt == 'closed'").itertuples():
+            assert row.raw.startswith(theirs) if (theirs := generated[row.id])[-1:].isdigit() else row.raw == theirs
+    assert not (tmp_path / "alone/config.json").exists() and not list(tmp_path.glob("merged/adapter_*"))
+    assert main(["export", "-d", str(study.folder), "--method", "rows", "--adapter-only"]) == 2
+    assert "Drop --adapter-only" in capsys.readouterr().err
+
+
+def test_the_output_is_that_of_its_declared_version(study):
+    patterns = [
+        "datasets/practice.parquet",
+        "anchors/photos.parquet",
+        "adapters/**/*.safetensors",
+        f"other_tasks/{MODEL}.*",
+    ]
+    require_golden(study.results, "adapters", ADAPTERS, patterns)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [({"vision": [9, 12]}, "shares of the depth"), ({"decoder": [1, 0.5]}, "a larger end"),
+     ({"vision": [], "connector": False, "decoder": []}, "all off"), ({"photos": ["baseline"]}, "adapter.photos")],
+)  # fmt: skip
+def test_a_faulty_place_or_dataset_is_refused_while_planning(keys, message):
+    with pytest.raises(InputError, match=message):
+        load_config({"repair": {"methods": ["adapter"], "adapter": keys}})
