@@ -91,7 +91,7 @@ repair:
     connector: true
     decoder: [0, 1]
     rank: 16
-    scenes: 1200
+    scenes: 1000
     validation_scenes: 64
     max_count: 15
     photos: []
@@ -99,7 +99,7 @@ repair:
     batch_size: 4
     learning_rate: 0.0001
     patience: 3
-    anchor_weight: 3
+    anchor_weight: 10
     anchor_images: 64
     anchor_texts: 300
 

@@ -24,7 +24,7 @@ probes:
   datasets: [baseline]
 
 repair:
-  methods: [rows]
+  methods: [rows, adapter]
   seeds: [0]
   anchor_images: 24
   anchor_texts: 780

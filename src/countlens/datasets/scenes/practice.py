@@ -49,8 +49,10 @@ def design(settings: Mapping[str, Any]) -> Iterator[tuple[Row, list[Figure]]]:
 def _numbers(kinds: list[Kind], most: int, rng: random.Random) -> dict[Kind, int]:
     """Most further kinds share the first one's colour or shape, so that neither alone picks it out."""
     first = rng.choice(kinds)
-    numbers = {first: 0 if rng.random() < 0.02 else rng.randint(1, most)}
-    present = rng.choices([0, 1, 2], [4, 5, 1])[0] if numbers[first] else 0
+    # Large counts are learned last, and until then add mostly noise.
+    weights = [0.3, *(1 if count <= 0.7 * most else 0.6 for count in range(1, most + 1))]
+    numbers = {first: rng.choices(range(most + 1), weights)[0]}
+    present = rng.choices([0, 1, 2], [9, 10, 1])[0] if numbers[first] else 0
     for index in range(present + (rng.random() < 0.25)):
         distinct = [
             kind
@@ -75,7 +77,7 @@ def _labels(numbers: Mapping[Kind, int], most: int, rng: random.Random) -> dict[
 
 
 def _figures(numbers: Mapping[Kind, int], rng: random.Random) -> list[Figure]:
-    width, spread, tilt = math.exp(rng.uniform(-2.8, -2.0)), rng.choice([0, 0, 0.3]), rng.choice([0, 0, 0.3])
+    width, spread, tilt = math.exp(rng.triangular(-2.8, -1.9)), rng.choice([0, 0, 0.3]), rng.choice([0, 0, 0.3])
     scales = {kind: rng.choice([1, 1, rng.uniform(0.5, 1)]) for kind in numbers}
     kinds = [kind for kind, number in numbers.items() for _ in range(number)]
     rng.shuffle(kinds)
