@@ -9,12 +9,13 @@ import pandas as pd
 
 from benchmarks import analysis, models
 from benchmarks.adapter import adapter
+from benchmarks.causal import causal
 from benchmarks.random_7b import save_random_7b
 from benchmarks.scale import scale
 from benchmarks.timing import Result, free_memory
 from countlens.scoring.writing import write_tables
 
-CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "adapter", "scale"]
+CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "adapter", "causal", "scale"]
 
 
 def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
@@ -32,6 +33,8 @@ def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
             return analysis.repair(model.head.weight.cpu(), model.prompter.digit_tokens)
         case "adapter":
             return adapter(entry)
+        case "causal":
+            return causal(entry)
     return scale(entry)
 
 

@@ -62,7 +62,7 @@ def _inference(model: Any, case: str, rows: list[Row]) -> Result:
     rate = _matrix_rate(model.runtime)
     visits, ours_s = timed(lambda: visit(visitor, rows, len(rows)))
     rate = (rate + _matrix_rate(model.runtime)) / 2
-    ours = [raw for one in visits for _, raw, _ in one.answers.values()]
+    ours = [raw for (one,) in visits for _, raw, _ in one.answers.values()]
     note = f"{len(rows)} images; {100 * flops / ours_s / rate:.0f}% of the matrix rate of {rate / 1e9:.0f} GFLOP/s"
     return Result(case, baseline_s, ours_s, share_equal(ours, theirs), note)
 
@@ -96,7 +96,7 @@ def _dual_encoder(model: Any, case: str, rows: list[Row]) -> Result:
     model.look(model.prepare(images_of(rows[:8])))
     theirs, baseline_s = timed(lambda: [one(row) for row in rows])
     visits, ours_s = timed(lambda: visit(visitor_for(model, questions, "layers", 0), rows, 8))
-    agreement = share_equal([result.answers["closed"][1] for result in visits], theirs)
+    agreement = share_equal([result.answers["closed"][1] for (result,) in visits], theirs)
     return Result(case, baseline_s, ours_s, agreement, f"{len(rows)} images")
 
 

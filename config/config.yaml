@@ -77,6 +77,15 @@ probes:
   random_encoder: false
   seed: 0
 
+causal:
+  models: []
+  pairs: 48
+  layers: 33
+  vision_layers: 4
+  strengths: [1, 2, 4, 8]
+  random_directions: 3
+  seed: 0
+
 repair:
   methods: [rows]
   seeds: [0, 1, 2]
@@ -102,6 +111,7 @@ repair:
     anchor_weight: 10
     anchor_images: 64
     anchor_texts: 300
+    sweep: {places: [], scenes: 200, parameters: 600000, choose: false}
 
 quantifiers:
   models: [smolvlm-500m]

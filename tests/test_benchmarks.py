@@ -2,6 +2,7 @@
 
 from benchmarks import models
 from benchmarks.adapter import adapter
+from benchmarks.causal import causal
 
 
 def test_the_papers_procedure_gives_our_answers_and_log_probabilities(tiny):
@@ -14,4 +15,9 @@ def test_the_papers_procedure_gives_our_answers_and_log_probabilities(tiny):
 
 def test_a_plain_peft_loop_has_our_losses(tiny):
     (result,) = adapter(tiny("smolvlm-500m"))
+    assert result.agreement < 1e-4
+
+
+def test_plain_hooks_give_our_patching_curves(tiny):
+    (result,) = causal(tiny("smolvlm-500m"))
     assert result.agreement < 1e-4

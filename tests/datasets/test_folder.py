@@ -12,6 +12,7 @@ from PIL import Image
 from countlens.core.errors import InputError
 from countlens.datasets import tables
 from countlens.datasets.photos.folder import build_folder, folder_content
+from countlens.datasets.photos.settings import PhotoSettings
 from tests.datasets.photos import encode, photo, read_back
 
 HEADER = "file_name,label,count"
@@ -29,7 +30,7 @@ def build(tmp_path):
             path = tmp_path / "orchard" / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        build_folder(tmp_path / "orchard", tmp_path / "out.parquet", seed=1)
+        build_folder(PhotoSettings(tmp_path / "orchard", seed=1), tmp_path / "out.parquet")
         rows, stamp = read_back(tmp_path / "out.parquet")
         assert len({row["id"] for row in rows}) == len(rows)
         assert str(tmp_path) not in json.dumps(stamp)
@@ -148,7 +149,7 @@ def test_split_subfolders_lose_their_overlap_and_gain_validation(build, caplog, 
 
 
 def test_the_authors_sample(reference, tmp_path):
-    build_folder(reference / "counting" / "sample_dataset", tmp_path / "out.parquet", seed=0)
+    build_folder(PhotoSettings(reference / "counting" / "sample_dataset"), tmp_path / "out.parquet")
     rows, _ = read_back(tmp_path / "out.parquet")
     results = json.loads((reference / "counting" / "sample_results_internvl3.json").read_text())
     assert len(rows) == 32
@@ -267,14 +268,14 @@ def test_a_folders_content_is_known_without_building_it(build, tmp_path):
     folder = tmp_path / "orchard"
     build({"metadata.csv": CLEAN})
     before = sorted(tmp_path.rglob("*"))
-    content = folder_content(folder, seed=1)
+    content = folder_content(PhotoSettings(folder, seed=1), tmp_path / "out.parquet")
     assert content == read_back(tmp_path / "out.parquet")[1]["content"]
     assert sorted(tmp_path.rglob("*")) == before
     (folder / "0.png").write_bytes(photo(77))
-    assert folder_content(folder, seed=1) != content
+    assert folder_content(PhotoSettings(folder, seed=1), tmp_path / "out.parquet") != content
     (folder / "0.png").unlink()
     with pytest.raises(InputError, match=r"line 2: .* no such file"):
-        folder_content(folder, seed=1)
+        folder_content(PhotoSettings(folder, seed=1), tmp_path / "out.parquet")
 
 
 def test_a_message_lists_the_first_30_faults(build):
@@ -293,3 +294,13 @@ def test_a_linked_photo_is_read_and_the_separator_may_be_a_bar(build, tmp_path):
     (tmp_path / "orchard" / "link.png").symlink_to(tmp_path / "far.png")
     rows, _ = build({"metadata.csv": "file_name|label|count\nlink.png|a|1"})
     assert rows["link.png"]["image"]["bytes"] == photo(20)
+
+
+def test_a_question_keeps_its_id_when_others_come_and_go(build, tmp_path):
+    def ids(*rows):
+        return list(build({"metadata.csv": "\n".join(["file_name,label,count", *rows])})[0])
+
+    assert ids("0.png,apples,1", "1.png,apples,2", "1.png,pears,3") == ["0.png", "1.png#apples", "1.png#pears"]
+    (tmp_path / "out.ids.json").unlink()  # As the first release left it.
+    assert ids("0.png,pears,4", "0.png,apples,1", "1.png,pears,3") == ["0.png#pears", "0.png", "1.png#pears"]
+    assert ids("0.png,plums,1", "1.png,apples,2") == ["0.png#plums", "1.png#apples"]

@@ -73,3 +73,12 @@ def test_with_groups_it_is_a_paired_permutation_test(n_groups):
     assert intervals.difference(first.ravel(), groups, second.ravel(), groups).p_value == pytest.approx(
         expected.pvalue, abs=0.005
     )
+
+
+def test_a_ratio_has_fiellers_interval():
+    """Its ends are the ratios at which a t-test of numerator - ratio x denominator gives exactly 5%."""
+    top, bottom = np.array([1, 2, 2.5, 0.5, 3]), np.array([3, 4, 4.5, 2, 4])
+    value, low, high = intervals.ratio(np.repeat(top / 2, 2), np.repeat(bottom / 2, 2), np.repeat(range(5), 2))
+    assert value == pytest.approx(9 / 17.5) and low < value < high
+    assert [stats.ttest_1samp(top - end * bottom, 0).pvalue for end in (low, high)] == pytest.approx([0.05, 0.05])
+    assert intervals.ratio(top, bottom - 3, range(5))[1:] == (-np.inf, np.inf)

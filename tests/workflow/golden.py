@@ -29,6 +29,8 @@ def arrays(path):
     if "image" in frame:  # Pixels, since the bytes depend on zlib.
         pixels = (Image.open(io.BytesIO(image["bytes"])).convert("RGB").tobytes() for image in frame["image"])
         frame["image"] = [sha256(data).hexdigest() for data in pixels]
+    if "logits" in frame:
+        return {"cases": frame.iloc[:, :5].to_numpy(), "logits": np.stack(frame["logits"])}
     if "correct" in frame:  # Another CPU may tip a borderline sample.
         return {"cases": frame.iloc[:, :4].to_numpy(), "mean": np.array([np.stack(frame["correct"]).mean() / 100 + 1])}
     return {name: frame[name].to_numpy() for name in frame}

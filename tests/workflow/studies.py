@@ -36,7 +36,17 @@ CHEAP = {
         "score_probes",
         "read_out",
     ),
-    *("contact_sheet", "draw_settings", "draw_counting", "draw_layers", "draw_repair", "draw_quantifier"),
+    *(
+        "describe_photos",
+        "causal_tables",
+        "draw_causal",
+        "contact_sheet",
+        "draw_settings",
+        "draw_counting",
+        "draw_layers",
+        "draw_repair",
+        "draw_quantifier",
+    ),
     *("diagnose", "write_report", "all", "evaluate", "probe", "repair", "quantifiers", "datasets", "report", "fetch"),
 }
 

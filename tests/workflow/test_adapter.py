@@ -1,4 +1,4 @@
-"""A tiny study whose repair is an adapter, trained on scenes and on one of two photo folders."""
+"""A tiny study whose repair is an adapter, trained on scenes and on one of two photo folders. It patches too."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from countlens.analyses.causal.plan import INTERVENTIONS
 from countlens.analyses.repair.methods.adapter.plan import ADAPTERS
 from countlens.cli import main
 from countlens.core.errors import InputError
@@ -30,6 +31,7 @@ from tests.workflow.studies import (
 pytestmark = pytest.mark.xdist_group("adapter")
 
 REPAIRED = f"{MODEL}+adapter-0"
+PLACES = ["vision", "connector", "early", "middle", "late"]
 SMALL = {"scenes": 6, "validation_scenes": 2, "anchor_images": 3, "anchor_texts": 5, "rank": 2, "epochs": 1}
 
 
@@ -47,6 +49,8 @@ def study(tiny, tmp_path_factory):
     config["probes"]["splits"] = ["layout"]
     config["repair"] = {"methods": ["adapter"], "seeds": [0], "adapter": SMALL | {"photos": ["mixed"]}}
     config["repair"]["adapter"]["learning_rate"] = 0.01
+    config["repair"]["adapter"]["sweep"] = {"places": PLACES, "scenes": 4, "parameters": 1500}
+    config["causal"] = {"models": [MODEL], "pairs": 2, "strengths": [1, 4]}
     output = snakemake(folder / "run", config)
     return SimpleNamespace(folder=folder / "run", results=folder / "run/results", config=config, output=output)
 
@@ -134,7 +138,32 @@ def test_the_output_is_that_of_its_declared_version(study):
         "adapters/**/*.safetensors",
         f"other_tasks/{MODEL}.*",
     ]
-    require_golden(study.results, "adapters", ADAPTERS, patterns)
+    require_golden(study.results, "adapters", ADAPTERS, [*patterns, "places/*.parquet"])
+    require_golden(study.results, "interventions", INTERVENTIONS, ["causal/*/*.parquet"])
+
+
+def test_patching_and_the_sweep_of_places_reach_the_report(study):
+    causal = table(study.results, "causal").set_index(["experiment", "site", "layer"]).sort_index()
+    assert list(causal.loc[[("patch", "image", 0), ("patch", "image", 3)], "effect"]) == pytest.approx([1, 0], abs=1e-2)
+    assert causal.loc[("patch", "answer", 3), "n"] == 4  # From both shards, in both directions
+    assert {"patch-vision", "steer", "steer-random"} <= set(causal.index.get_level_values(0))
+    places = table(study.results, "causal_places")
+    assert list(places["place"]) == PLACES and list(places["first_layer"]) == [0, 0, 1, 2, 3]
+    assert list(places["parameters"]) == pytest.approx([1500] * 5, rel=0.1) and places["effect"].nunique() == 5
+    page = (study.results / "report.html").read_text()
+    assert "too weak to say where the count passes" in page and "Of the adapters of equal size" in page
+    assert "rests on 2 chains" in study.output
+
+
+def test_the_adapter_takes_the_place_that_did_best_in_validation(study, tmp_path):
+    shutil.copytree(study.results, tmp_path / "results")
+    config = changed(study.config, ("repair.adapter.sweep.choose", True))
+    output = snakemake(tmp_path, config, f"results/models/{REPAIRED}.json")
+    assert "rule train_adapter" in output and "rule sweep_places" not in output
+    best = pd.read_parquet(study.results / f"places/{MODEL}.parquet").groupby("place")["loss_after"].sum().idxmin()
+    part = dict(zip(PLACES, ["vision_model", "connector", *(f"text_model.layers.{i}" for i in range(3))], strict=True))
+    adapter = json.loads((tmp_path / f"results/adapters/{MODEL}/practice/0/adapter_config.json").read_text())
+    assert adapter["r"] == 2 and {part[best] in name for name in adapter["target_modules"]} == {True}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from countlens.core.parquet import read_parquet, write_parquet
 from countlens.scoring.writing import read_tables
 from countlens.study.config import load_config
 from tests.report.labels import collisions
-from tests.workflow.studies import MODEL, SCENES, snakemake, warm_python
+from tests.workflow.studies import MODEL, ROOT, SCENES, snakemake, warm_python
 
 pytestmark = pytest.mark.xdist_group("whole study")
 
@@ -162,3 +162,12 @@ def test_an_export_generates_the_studys_answers_without_countlens(study, tmp_pat
     assert len(generated) == 32
     for ours, theirs in zip(predicted["raw"], generated, strict=True):
         assert ours.startswith(theirs) if theirs[-1:].isdigit() else ours == theirs  # Ours finishes a number.
+
+
+def test_the_notebook_runs(study, monkeypatch, capsys):
+    cells = json.loads((ROOT / "docs/explore.ipynb").read_text())["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
+    exec(code.replace('FOLDER = ".."', f"FOLDER = {str(study.folder)!r}"), names := {})
+    assert names["points"].shape == (32, 2) and names["picture"].size == (72, 72)
+    assert "The truth is" in capsys.readouterr().out

@@ -40,12 +40,37 @@ rule cut_photos:
         JOB
 
 
+rule sweep_places:
+    """Train small adapters of equal size in several places, and try each on the validation scenes."""
+    input:
+        record=fetched,
+        datasets=adapting.training_files(plan),
+        cuts=CUTS,
+    output:
+        output="results/places/{model,[^/+]+}.parquet",
+    log:
+        "logs/places/{model}.log",
+    priority: LONGEST
+    conda:
+        model_environment
+    threads: model_threads
+    resources:
+        **model_resources(10 * ADAPTER["sweep"]["scenes"]),
+    params:
+        call="analyses.repair.methods.adapter.sweep:sweep_places",
+        version=adapting.ADAPTERS.number,
+        settings=told(adapting.sweep),
+    script:
+        JOB
+
+
 rule train_adapter:
     """Train a LoRA adapter. With its base it is a model, which the other rules take like any other."""
     input:
         record=fetched,
         datasets=adapting.training_files(plan),
         cuts=CUTS,
+        places=told(adapting.chosen_from),
     output:
         weights=f"{ADAPTER_FOLDER}/adapter_model.safetensors",
         config=f"{ADAPTER_FOLDER}/adapter_config.json",

@@ -44,6 +44,26 @@ rule read_photos:
         JOB
 
 
+rule describe_photos:
+    """Collect each question's boxes and the user's own columns, which no model sees."""
+    input:
+        dataset=DATASET,
+    output:
+        output="results/photos/{dataset}.parquet",
+    log:
+        "logs/photos/{dataset}.log",
+    priority: SHORT
+    conda:
+        ANALYSIS
+    resources:
+        mem_mb=4000,
+    params:
+        call="datasets.photos.details:describe_photos",
+        settings=told(Plan.photos),
+    script:
+        JOB
+
+
 rule download_photos:
     """Download Balanced Pixmo-Count or CountBenchQA, resuming from results/downloads/."""
     output:

@@ -2,7 +2,7 @@ from countlens.analyses.probing import plan as probing
 
 # Memory is for a Gram matrix in float64 and a fold's part of it.
 PROBE_RESOURCES = {
-    "mem_mb": lambda w, attempt: attempt * round(2000 + 20 * probing.n_samples(plan, w.dataset) ** 2 / 1e6),
+    "mem_mb": lambda w, attempt: attempt * round(2000 + 20 * plan.probed_samples(w.dataset) ** 2 / 1e6),
     "runtime": lambda w, attempt: 90 * attempt,
 }
 
@@ -24,7 +24,7 @@ rule probe_layers:
         call="analyses.probing.layers:probe_layers",
         version=probing.PROBES.number,
         settings=told(probing.settings),
-        part=lambda w: (int(w.part), len(probing.parts(plan, w.model, w.dataset))),
+        part=lambda w: (int(w.part), len(plan.probe_parts(w.model, w.dataset))),
     script:
         JOB
 
@@ -52,7 +52,7 @@ rule probe_controls:
 rule score_probes:
     """Put probes, controls and the logit lens in one table, and find where the count is best decodable."""
     input:
-        parts=told(probing.parts),
+        parts=told(Plan.probe_parts),
         random=told(probing.random_parts),
         controls="results/controls/{dataset}.parquet",
         states="results/states/{model}/{dataset}.h5",

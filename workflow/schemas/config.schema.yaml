@@ -108,7 +108,21 @@ properties:
       <<: *closed
       description: "An entry looks like orchard: {path: data/orchard}."
       required: [path]
-      properties: {path: {type: string, minLength: 1}, seed: *seed}
+      properties:
+        path: {type: string, minLength: 1}
+        seed: *seed
+        labels:
+          type: [object, array, "null"]
+          additionalProperties: {type: [string, "null"], description: "Word each class, such as {RBC: red blood cells}."}
+          items: {type: [string, integer]}
+          description: "List the classes, or word each, such as {RBC: red blood cells}."
+        sample: {<<: *positive, type: [integer, "null"], description: The most photos that are used.}
+        absent:
+          anyOf: [{type: number, minimum: 0, maximum: 0.9}, {const: false}]
+          description: Give the share of questions about absent classes, from 0 to 0.9.
+        unlabelled: {enum: [skip, empty]}
+        format: {enum: [coco, voc, yolo]}
+        probe: {type: boolean}
   prompts:
     <<: *closed
     properties:

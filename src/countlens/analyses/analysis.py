@@ -83,10 +83,13 @@ class Analysis(ABC):
         """What a reader must know before trusting a number. For the terminal and the top of the report."""
         return []
 
-    @classmethod
-    def table_files(cls) -> list[str]:
-        suffixes = {name: ("csv", "tex")[: 1 + latex] for name, latex in cls.tables.items()}
-        return [f"results/tables/{name}.{suffix}" for name in suffixes for suffix in suffixes[name]]
+    def needs(self) -> Mapping[str, object]:
+        """For some tables, whether the study has what they are about. A table that would be empty is not written."""
+        return {}
+
+    def table_files(self) -> list[str]:
+        needs = self.needs()
+        return table_files({name: latex for name, latex in self.tables.items() if needs.get(name, True)})
 
     @classmethod
     def folder(cls) -> Path:
@@ -95,6 +98,10 @@ class Analysis(ABC):
     @classmethod
     def part(cls, module: str) -> Any:
         return import_module(f"countlens.analyses.{cls.name}.{module}")
+
+
+def table_files(tables: Mapping[str, bool]) -> list[str]:
+    return [f"results/tables/{name}.{suffix}" for name in tables for suffix in ("csv", "tex")[: 1 + tables[name]]]
 
 
 def figure_files(names: Iterable[str]) -> list[str]:

@@ -26,6 +26,8 @@ ADAPTED = "+adapter-"
 # Upper bounds are enough: a shard takes its share of however many images there turn out to be.
 DOWNLOADED = {"bpc": 3960, "countbenchqa": 491, "vaquum": 1089}
 
+_PROBED_IN_A_JOB = 3000
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -76,19 +78,36 @@ class Plan:
         return dataset not in self.config["stimuli"]
 
     def keeps_layers(self, dataset: str) -> bool:
-        return dataset in self.config["probes"]["datasets"] or dataset in self.config["photos"]
+        own = self.config["photos"].get(dataset)
+        return dataset in self.config["probes"]["datasets"] or bool(own and own.get("probe", True))
 
     def size(self, dataset: str) -> int:
         """The number of images: exact for scenes, an estimate for photographs."""
         if dataset in self.config["stimuli"]:
             return scene_count(dataset, self.config["stimuli"][dataset])
-        return DOWNLOADED.get(dataset) or len(list_files(self.config["photos"][dataset]["path"]))
+        if dataset in DOWNLOADED:
+            return DOWNLOADED[dataset]
+        own = self.config["photos"][dataset]
+        return min(len(list_files(own["path"])), own.get("sample") or math.inf)
 
     def n_shards(self, images: int) -> int:
         return max(math.ceil(images / int(self.config["inference"]["shard_size"])), 1)
 
     def inference_shards(self, dataset: str) -> int:
         return self.n_shards(self.size(dataset))
+
+    def probed_samples(self, dataset: str) -> int:
+        return int(min(self.size(dataset), self.config["probes"]["max_samples"]))
+
+    def probe_parts(self, model: str, dataset: str) -> list[str]:
+        """A probe's time grows with the square of its samples."""
+        n = 1 if model.endswith(RANDOM) else max(math.ceil((self.probed_samples(dataset) / _PROBED_IN_A_JOB) ** 2), 1)
+        return [f"results/probes/{model}/{dataset}/{part}.parquet" for part in range(n)]
+
+    def places(self, model: str) -> list[str]:
+        """The file of the model's sweep over places for an adapter, if it has one."""
+        swept = self.config["repair"]["adapter"]["sweep"]["places"] and model not in self.adapted
+        return [f"results/places/{model}.parquet"] if swept else []
 
     def loading(self, model: str) -> Config:
         return {key: value for key, value in self.entry(model).items() if key in LOADING}
@@ -103,7 +122,9 @@ class Plan:
         entry = (
             {"seed": 0} | self.config["photos"][dataset] if dataset in self.config["photos"] else self.config[dataset]
         )
-        return with_files({key: entry[key] for key in entry if key != "max_loss"}, "path", "source", "manifest")
+        return with_files(
+            {key: entry[key] for key in entry if key not in ("max_loss", "probe")}, "path", "source", "manifest"
+        )
 
     def dtype(self, model: str) -> Config:
         return {"dtype": self.setting(model, "dtype")}

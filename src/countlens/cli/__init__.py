@@ -8,12 +8,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from countlens import __version__
-from countlens.cli import check, export, score
+from countlens.cli import check, evaluate, export, score
 from countlens.core.errors import InputError
 from countlens.study.config import workflow_root
 from countlens.study.yaml_file import read_yaml
 
 _COMMANDS = {
+    "evaluate": (evaluate, "find how well a model counts the things in a folder of labelled photos"),
     "check": (check, "try a model on its real weights before spending GPU days"),
     "score": (score, "score a file of answers"),
     "export": (export, "write a repaired model that plain transformers loads"),
@@ -26,6 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        print("\nStopped. Finished work is kept: run the same command to go on.", file=sys.stderr)
+        return 130
 
 
 def _dispatch(argv: list[str]) -> int:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from countlens.analyses.plan import Plan
+from countlens.cli.naming import catalog_entry
 from countlens.core.errors import InputError
 from countlens.study.config import load_config
 from countlens.study.yaml_file import read_yaml
@@ -23,12 +24,9 @@ def run(model: str, configfile: Path | None) -> int:
 
 def _plan(model: str, configfile: Path | None) -> tuple[Plan, str]:
     config = load_config(read_yaml(configfile), str(configfile)) if configfile else load_config({})
-    if model in config["catalog"]:
-        return Plan(config), model
-    if "/" not in model and not Path(model).is_dir():
-        raise InputError(
-            f"unknown model '{model}'. Give a hub id, a folder, or one of: {', '.join(config['catalog'])}. "
-            "For a model of your own catalog, add --configfile."
-        )
-    config["catalog"]["MODEL"] = {"checkpoint": model}
-    return Plan(config), "MODEL"
+    try:
+        name, entry = catalog_entry(model, config["catalog"])
+    except InputError as error:
+        raise InputError(f"{error} For a model of your own catalog, add --configfile.") from None
+    config["catalog"].setdefault(name, entry)
+    return Plan(config), name

@@ -42,9 +42,8 @@ def try_model(plan: Plan, name: str) -> bool:
     questions = Questions(job["kinds"], job["wording"], [])
     visitor = visitor_for(adapter, questions, job["keep"], job.get("max_new_tokens", 0))
     start = time.perf_counter()
-    visits = list(
-        in_batches(rows, len(rows), int(plan.setting(name, "batch_size")), visitor.prepare, visitor.compute, name)
-    )
+    batches = in_batches(rows, len(rows), int(plan.setting(name, "batch_size")), visitor.prepare, visitor.compute, name)
+    visits = [(row, visit) for row, (visit,) in batches]
     seconds = (time.perf_counter() - start) / len(rows)
 
     question = visits[0][1].answers["closed"][0]

@@ -4,24 +4,18 @@ import os
 import pkgutil
 import subprocess
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
-from countlens.core.digests import remembered
 from countlens.core.errors import InputError
 
 
-def ask_library(function: str, arguments: list[str], files: Iterable[Path]) -> str:
+def ask_library(function: str, arguments: list[str]) -> str:
     """What MODULE:FUNCTION returns in a process of its own; empty where this Python has only Snakemake."""
-
-    def ask() -> str:
-        line = [sys.executable, "-m", __name__, function, *arguments]
-        done = subprocess.run(line, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": _SOURCE})
-        if done.returncode:
-            raise InputError(done.stdout.strip() or done.stderr)
-        return done.stdout.strip()
-
-    return remembered([function, arguments], files, ask)
+    line = [sys.executable, "-m", __name__, function, *arguments]
+    done = subprocess.run(line, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": _SOURCE})
+    if done.returncode:
+        raise InputError(done.stdout.strip() or done.stderr)
+    return done.stdout.strip()
 
 
 _SOURCE = str(Path(__file__).parents[2])

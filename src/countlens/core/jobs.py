@@ -20,6 +20,8 @@ from countlens.core.errors import InputError, leave_error
 
 T = TypeVar("T")
 
+TICKS = "COUNTLENS_TICKS"
+
 _terminal: TextIO | None = None
 
 
@@ -28,6 +30,13 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
     stream = _terminal or sys.stderr
     interval = 0.5 if stream.isatty() else 60
     return tqdm(items, desc=description, total=total, file=stream, delay=3, mininterval=interval)
+
+
+def tick() -> None:
+    """A question is answered. A command that shows the progress of all jobs names a file, which grows by a byte."""
+    if path := os.environ.get(TICKS):
+        with Path(path).open("ab") as file:
+            file.write(b".")
 
 
 def launch(job: Any, on_demand: Mapping[str, Callable[[], Any]]) -> None:

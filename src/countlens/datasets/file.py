@@ -1,4 +1,4 @@
-"""The dataset file: a Parquet row per image, the same for scenes and photographs."""
+"""The dataset file: a Parquet row for each image and what is counted in it, the same for scenes and photographs."""
 
 import hashlib
 import json
@@ -36,7 +36,9 @@ def write_dataset(
     schema = table.schema.insert(1, pa.field("image", IMAGE))
     schema = schema.with_metadata({"huggingface": json.dumps(hub_features)})
     content = _hash_samples(samples)
-    with atomic(path) as scratch, pq.ParquetWriter(scratch, schema, write_page_checksum=True) as writer:
+    # With a dictionary of this size, a photo's bytes are stored once for all its questions in a row group.
+    options = {"write_page_checksum": True, "dictionary_pagesize_limit": 2 * _GROUP_BYTES}
+    with atomic(path) as scratch, pq.ParquetWriter(scratch, schema, **options) as writer:
         start = 0
         for group in _row_groups(images):
             for image in group:
@@ -79,6 +81,26 @@ def read_samples(path: Path) -> tuple[pd.DataFrame, Stamp]:
     with reading(path):
         columns = [name for name in pq.read_schema(path).names if name != "image"]
         return pd.read_parquet(path, columns=columns, page_checksum_verification=True), read_stamp(path)
+
+
+def read_files(path: Path) -> list[str]:
+    """The name of each row's image."""
+    with reading(path):
+        return [image["path"] for image in pq.ParquetFile(path).read(["image.path"])["image"].to_pylist()]
+
+
+def read_photos(path: Path, positions: Sequence[int], most: int | None = None) -> Iterator[Row]:
+    """Each distinct image of those rows, as its first row with the `asked` rows, in which there is no image.
+
+    An image with more than `most` of them comes several times.
+    """
+    same: dict[bytes, list[tuple[int, Row]]] = {}
+    for position, row in zip(positions, read_rows(path, positions), strict=True):
+        same.setdefault(hashlib.sha256(row.pop("image")["bytes"]).digest(), []).append((position, row))
+    runs = (rows[i : i + (most or len(rows))] for rows in same.values() for i in range(0, len(rows), most or len(rows)))
+    asked = {run[0][0]: [row for _, row in run] for run in runs}
+    for position, row in zip(sorted(asked), read_rows(path, sorted(asked)), strict=True):
+        yield row | {"asked": asked[position], "position": position}
 
 
 def read_rows(path: Path, positions: Sequence[int]) -> Iterator[Row]:

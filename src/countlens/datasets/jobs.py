@@ -1,5 +1,6 @@
 """The jobs that write a dataset file."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from countlens.datasets.file import write_dataset
 from countlens.datasets.photos.bpc import build_bpc
 from countlens.datasets.photos.countbenchqa import build_countbenchqa
 from countlens.datasets.photos.folder import build_folder, folder_content
+from countlens.datasets.photos.settings import PhotoSettings
 from countlens.datasets.scenes.settings import design, draw
 
 
@@ -19,7 +21,7 @@ def draw_scenes(settings: dict[str, Any], output: Path) -> None:
 
 
 def read_photos(settings: dict[str, Any], output: Path) -> None:
-    build_folder(Path(settings["path"]).expanduser(), output, settings["seed"])
+    build_folder(PhotoSettings(**settings), output)
 
 
 def download_photos(settings: dict[str, Any], limits: dict[str, Any], max_loss: float, output: Path) -> None:
@@ -30,5 +32,5 @@ def download_photos(settings: dict[str, Any], limits: dict[str, Any], max_loss: 
         build_countbenchqa(output, cache, settings["source"])
 
 
-def content_of(folder: str, seed: str) -> str:
-    return folder_content(Path(folder), int(seed))
+def content_of(settings: str, dataset: str) -> str:
+    return folder_content(PhotoSettings(**json.loads(settings)), Path(dataset))

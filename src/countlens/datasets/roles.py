@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from countlens.core.recipes import Correction, Version
 from countlens.core.stamps import Stamp
@@ -26,3 +27,8 @@ def known_datasets(photos: Iterable[str]) -> list[str]:
 def main_test(train: str) -> str:
     """The test set that a head is judged by. Photographs bring their own test split."""
     return "baseline" if train == "training" else train
+
+
+def ids_file(dataset: Path) -> Path:
+    """Where a user's photos have their questions' ids remembered."""
+    return dataset.with_suffix(".ids.json")

@@ -83,12 +83,13 @@ def in_batches(
 def _batches(rows: Iterable[Row], size: Callable[[], int]) -> Iterator[list[Row]]:
     rows = iter(rows)
     while window := sorted(itertools.islice(rows, size() * _SORTED_BATCHES), key=_length):
-        while window:
-            batch, window = window[: size()], window[size() :]
-            yield batch
+        for alike in (list(run) for _, run in itertools.groupby(window, lambda row: len(row.get("asked", ())))):
+            while alike:
+                batch, alike = alike[: size()], alike[size() :]
+                yield batch
 
 
-def _length(row: Row) -> int:
-    """Where prompts differ much in length, it is through the number of pixels."""
+def _length(row: Row) -> tuple[int, int]:
+    """The number of its questions; and of its pixels, through which prompts differ most in length."""
     width, height = image_size(row["image"]["bytes"]) if "image" in row else (0, 0)
-    return width * height
+    return len(row.get("asked", ())), width * height

@@ -67,7 +67,7 @@ def check_model(model: Model, wording: Mapping[str, str]) -> Iterator[Check]:
     visitor = visitor_for(model, questions, "layers", _NEW_TOKENS)
 
     def visit(rows: list[Row]) -> list[Visit]:
-        return list(visitor.compute(rows, visitor.prepare(rows)))
+        return [one for (one,) in visitor.compute(rows, visitor.prepare(rows))]
 
     rows = check_rows()
     with _full_precision():

@@ -1,13 +1,13 @@
 """Joining shards, after making sure that they come from one and the same run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from countlens.core.errors import InputError
 from countlens.core.parquet import read_parquet, write_parquet
-from countlens.core.stamps import Stamp, require_same
+from countlens.core.stamps import Stamp, peek, require_same
 from countlens.datasets.file import read_samples
 from countlens.inference.screening import shown
 from countlens.inference.states import read_states, write_states
@@ -17,15 +17,23 @@ _LIBRARIES = ("torch", "transformers", "open_clip", "PIL")
 
 
 def gather(shards: list[Path], record: Path, dataset: Path, settings: Stamp, joins: int, answers: Path) -> None:
+    samples = read_samples(dataset)[0]
+    write_parquet(answers, *join_shards(shards, record, dataset, settings, joins, lambda of: shown(samples, of)["id"]))
+
+
+def join_shards(
+    shards: list[Path], record: Path, dataset: Path, settings: Mapping[str, object], joins: int,
+    ids: Callable[[Stamp], Iterable[str]],
+) -> tuple[pd.DataFrame, Stamp]:  # fmt: skip
+    """Each of `ids` must be in exactly one shard."""
     frame, stamp = join_tables(shards, joins)
-    samples, about = read_samples(dataset)
     revision = ModelRecord.read(record).stamp()["revision"]
-    wanted = {"settings": settings, "content": about["content"], "revision": revision}
+    wanted = {"settings": settings, "content": peek(dataset)["content"], "revision": revision}
     require_same({shards[0]: stamp, Path("results/study.json"): wanted}, *wanted)
     in_each = [set(read_parquet(shard)[0]["id"]) - {""} for shard in shards]
-    if sorted(name for names in in_each for name in names) != sorted(shown(samples, stamp)["id"]):
+    if sorted(name for names in in_each for name in names) != sorted(ids(stamp)):
         raise InputError(f"The shards in {shards[0].parent} don't add up to {dataset}. Delete them and run again.")
-    write_parquet(answers, frame, stamp)
+    return frame, stamp
 
 
 def gather_with_states(

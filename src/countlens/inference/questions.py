@@ -34,7 +34,8 @@ class Questions:
         return row[_factor(kind)]
 
     def options(self, row: Row, kind: str) -> list[Any]:
-        return list(row.get("options") or self.counts) if kind == "closed" else list(row[f"{kind}_options"])
+        options = row.get("options") if kind == "closed" else row[f"{kind}_options"]
+        return list(self.counts if options is None or not len(options) else options)
 
     def text(self, row: Row, kind: str) -> str:
         if kind == "reworded":

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from countlens.core.jobs import tick
 from countlens.core.parquet import write_parquet
 from countlens.core.stamps import Stamp
-from countlens.datasets.file import read_rows, read_samples
+from countlens.datasets.file import read_files, read_photos, read_rows, read_samples
 from countlens.inference.batching import in_batches, shard_range
 from countlens.inference.questions import Questions
 from countlens.inference.screening import refused, shown
@@ -57,11 +58,11 @@ def infer_shard(
 
     records = []
     description = f"{model.record.name} on {dataset.stem} ({shard[0] + 1}/{shard[1]})"
-    visits = in_batches(
-        read_rows(dataset, positions), len(ids), batch_size, visitor.prepare, visitor.compute, description
-    )
+    photos, total = read_photos(dataset, positions), len(set(map(read_files(dataset).__getitem__, positions)))
+    visits = in_batches(photos, total, batch_size, visitor.prepare, visitor.compute, description)
     with write_states(states, ids, stamp) as writer:
-        for row, visit in visits:
+        for row, visit in (pair for photo, its in visits for pair in zip(photo["asked"], its, strict=True)):
+            tick()
             writer.put(index[row["id"]], visit.layers, visit.answer_states)
             for kind, (question, raw, cut_off) in visit.answers.items():
                 records.append((row["id"], kind, question, questions.truth(row, kind), raw, cut_off))

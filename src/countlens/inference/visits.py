@@ -1,6 +1,8 @@
 """One visit to a batch of images: all their answers, and the states that are to be kept."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 import numpy as np
@@ -26,7 +28,7 @@ class Answer(NamedTuple):
 
 
 class Visit(NamedTuple):
-    """What one image gave. `answers` has one for each kind of prompt."""
+    """What one row of a dataset gave. `answers` has one for each kind of prompt."""
 
     answers: dict[str, Answer]
     layers: dict[str, Array]  # [layers, 1, ...]
@@ -40,25 +42,31 @@ class GenerativeVisitor:
     keep: Keep
     max_new_tokens: int
 
-    def prepare(self, rows: list[Row]) -> object:
-        texts = [[self.questions.text(row, kind) for row in rows] for kind in self.questions.kinds]
-        return self.model.prepare(images_of(rows), texts)
+    def prepare(self, photos: list[Row]) -> object:
+        texts = [
+            [self.questions.text(row, kind) for row in rows] for kind in self.questions.kinds for rows in _turns(photos)
+        ]
+        return self.model.prepare(images_of(photos), texts)
 
-    def compute(self, rows: list[Row], prompts: object) -> list[Visit]:
-        answers: list[dict[str, Answer]] = [{} for _ in rows]
-        layers: dict[str, Array] = {}
-        along: list[AnswerStates | None] = [None] * len(rows)
-        contexts = self.model.read(prompts, pool=self.keep in ("layers", "encoder"))
-        for index, (kind, context) in enumerate(zip(self.questions.kinds, contexts, strict=True)):
+    def compute(self, photos: list[Row], prompts: object) -> list[list[Visit]]:
+        turns = _turns(photos)
+        visits: list[list[Visit]] = [[] for _ in photos]
+        contexts = self.model.read(prompts, pool=len(turns) * (self.keep in ("layers", "encoder")))
+        for (kind, turn), context in zip(product(self.questions.kinds, range(len(turns))), contexts, strict=True):
             generated = self.model.generate(context, self.max_new_tokens)
-            for row, row_answers, raw, cut_off in zip(rows, answers, generated.texts, generated.cut_off, strict=True):
-                row_answers[kind] = Answer(self.questions.text(row, kind), raw, cut_off)
-            if index == 0 and self.keep == "encoder":
-                layers = _finite({"Enc": context.pooled["Enc"]})
-            elif index == 0 and self.keep != "nothing":
-                assert isinstance(self.model, Opens)
-                layers, along[:] = self._states(self.model, context, [row["count"] for row in rows])
-        return [Visit(answers[i], _sample(layers, i), along[i]) for i in range(len(rows))]
+            if kind == self.questions.kinds[0]:
+                layers, along = self._kept(context, turns[turn])
+                for i, mine in enumerate(visits):
+                    mine.append(Visit({}, _sample(layers, i), along[i]))
+            for row, mine, raw, cut_off in zip(turns[turn], visits, generated.texts, generated.cut_off, strict=True):
+                mine[turn].answers[kind] = Answer(self.questions.text(row, kind), raw, cut_off)
+        return visits
+
+    def _kept(self, context: Any, rows: list[Row]) -> tuple[dict[str, Array], Sequence[AnswerStates | None]]:
+        if self.keep in ("nothing", "encoder"):
+            return _finite({"Enc": context.pooled["Enc"]} if self.keep == "encoder" else {}), [None] * len(rows)
+        assert isinstance(self.model, Opens)
+        return self._states(self.model, context, [row["count"] for row in rows])
 
     @torch.inference_mode()
     def _states(
@@ -106,8 +114,11 @@ class DualVisitor:
     def prepare(self, rows: list[Row]) -> dict[str, Tensor]:
         return self.model.prepare(images_of(rows))
 
-    def compute(self, rows: list[Row], pixels: dict[str, Tensor]) -> list[Visit]:
+    def compute(self, photos: list[Row], pixels: dict[str, Tensor]) -> list[list[Visit]]:
         pooled = self.model.look(pixels)
+        return list(map(list, zip(*(self._visits(rows, pooled) for rows in _turns(photos)), strict=True)))
+
+    def _visits(self, rows: list[Row], pooled: dict[str, Tensor]) -> list[Visit]:
         kept = {"layers": ["Enc", "V_mean"], "encoder": ["Enc"]}.get(self.keep, [])
         layers = {name: values for name, values in _finite(pooled).items() if name in kept}
         answers: list[dict[str, Answer]] = [{} for _ in rows]
@@ -124,13 +135,19 @@ class DualVisitor:
 class Visitor(Protocol):
     def prepare(self, rows: list[Row]) -> object: ...
 
-    def compute(self, rows: list[Row], prepared: Any, /) -> list[Visit]: ...
+    def compute(self, rows: list[Row], prepared: Any, /) -> list[list[Visit]]:
+        """For each image, a visit for each of its `asked` rows. All images of a batch have as many."""
 
 
 def visitor_for(model: Model, questions: Questions, keep: Keep, max_new_tokens: int) -> Visitor:
     if isinstance(model, Answers):
         return GenerativeVisitor(model, questions, keep, max_new_tokens)
     return DualVisitor(cast("DualEncoder", model), questions, keep)
+
+
+def _turns(photos: list[Row]) -> list[list[Row]]:
+    """The first question about each image, then the second, and so on."""
+    return list(map(list, zip(*(photo.get("asked", [photo]) for photo in photos), strict=True)))
 
 
 def _finite(layers: dict[str, Tensor]) -> dict[str, Array]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from countlens.models.local.anatomy import Anatomy
     from countlens.models.local.generative import Context
+    from countlens.models.local.patching import Patcher
     from countlens.models.local.prompting import Prompter, Prompts  # noqa: F401
     from countlens.models.local.runtime import Runtime
     from countlens.models.record import ModelRecord
@@ -39,7 +40,7 @@ class Answers(Model, Protocol[P, C]):
     def prepare(self, images: Sequence[Image], questions: Sequence[Sequence[str]]) -> P:
         """`questions[q][i]` is question q about image i. Runs in the background."""
 
-    def read(self, prompts: P, pool: bool = False, groups: Sequence[int] = ()) -> Iterator[C]: ...
+    def read(self, prompts: P, pool: int = 0, groups: Sequence[int] = ()) -> Iterator[C]: ...
 
     def generate(self, context: C, max_new_tokens: int) -> Generation: ...
 
@@ -66,6 +67,8 @@ class Opens(Scores["Prompts", "Context"], Protocol):
     def follow(
         self, context: Context, replies: list[list[int]], pool_at: int | None = None
     ) -> tuple[Tensor, Tensor | None]: ...
+
+    def patcher(self) -> Patcher: ...
 
     def plain(self) -> AbstractContextManager[Any]:
         """The library's own module, without countlens's tuning."""

@@ -22,13 +22,15 @@ def draw(datasets: list[Path], outputs: list[Path]) -> None:
 
 def contact_sheet(dataset: Path) -> Figure:
     """A seeded sample in order of count, each with its truth."""
-    samples, _ = read_samples(dataset)
+    samples, stamp = read_samples(dataset)
     positions = sorted(np.random.default_rng(0).permutation(len(samples))[:_ON_A_SHEET].tolist())
     rows = sorted(read_rows(dataset, positions), key=lambda row: row["count"])
     figure, axes = panels(len(rows), columns=6, size=(1.6, 1.8))
     for panel, row in zip(axes, rows, strict=True):
         _show(panel, row, f"{row['label']}: {row['count']}")
-    figure.suptitle(f"{dataset.stem}: {len(rows)} of {len(samples):,} images")
+    figure.suptitle(
+        f"{dataset.stem}: {len(rows)} of {len(samples):,} {'questions' if stamp.get('photos') else 'images'}"
+    )
     return figure
 
 

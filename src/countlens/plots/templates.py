@@ -31,9 +31,9 @@ def _interval(low: float, high: float) -> str:
     return "no interval" if pd.isna(low) else f"{low:.1f} to {high:.1f}"
 
 
-def embed(image: Image.Image, most: tuple[int, int]) -> str:
+def embed(image: Image.Image, most: tuple[int, int], quality: int = 90) -> str:
     """Small enough to be mailed. A palette would be too, but it turns faint interval bands white."""
     image = image.convert("RGB")
     image.thumbnail(most, Image.Resampling.LANCZOS)
-    image.save(data := io.BytesIO(), "WEBP", quality=90, method=2)
+    image.save(data := io.BytesIO(), "WEBP", quality=quality, method=2)
     return f"data:image/webp;base64,{base64.b64encode(data.getvalue()).decode()}"

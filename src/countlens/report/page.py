@@ -11,7 +11,7 @@ from countlens.analyses import ANALYSES
 from countlens.analyses.plan import Plan
 from countlens.core.files import write_text
 from countlens.core.stamps import peek
-from countlens.datasets.file import read_samples
+from countlens.datasets.file import read_files, read_samples
 from countlens.plots.style import figure_name, model_styles
 from countlens.plots.templates import embed, render_template
 from countlens.scoring.certainty import RULE
@@ -54,7 +54,7 @@ def write_report(results: list[Path], datasets: list[Path], settings: dict[str, 
         bottom="".join(bottom for _, bottom in blocks),
         runs=list({(stamp["model"], stamp["dtype"], stamp["device"]): stamp for stamp in stamps}.values()),
         versions=sorted({pair for stamp in stamps for pair in stamp["versions"].items()}),
-        sizes=[{"name": p.stem, "n": len(s := read_samples(p)[0]), "groups": s["group"].nunique()} for p in datasets],
+        sizes=list(map(_size, datasets)),
         warnings=list(tables["warnings"]["warning"]),
         terms={term: meaning for analysis in active for term, meaning in analysis.terms.items()},
         rule=RULE,
@@ -63,9 +63,16 @@ def write_report(results: list[Path], datasets: list[Path], settings: dict[str, 
     write_text(output, page)
 
 
+def _size(dataset: Path) -> dict[str, Any]:
+    samples = read_samples(dataset)[0]
+    images = len(set(read_files(dataset))) if peek(dataset).get("photos") else len(samples)
+    return {"name": dataset.stem, "images": images, "n": len(samples), "groups": samples["group"].nunique()}
+
+
 def _figure(name: str, path: Path, models: Sequence[str], tables: Tables) -> dict[str, Any]:
     """Of the figures that come once for each model, only the main ones start open."""
     image, caption = Image.open(path), CAPTIONS[topic_of(name)].read_text(encoding="utf-8")
+    shown = [f"{topic}/{model}{of}" for model in models[:3] for topic, of in (("layers", "/baseline"), ("causal", ""))]
     return {
         "name": name,
         "caption": caption,
@@ -73,17 +80,17 @@ def _figure(name: str, path: Path, models: Sequence[str], tables: Tables) -> dic
         "numbers": _numbers(name, tables),
         "source": embed(image, _LARGEST),
         "width": round(_PIXELS_PER_INCH * image.width / image.info["dpi"][0]),
-        "folded": "/" in name and name not in [f"layers/{model}/baseline" for model in models[:3]],
+        "folded": "/" in name and not name.startswith(("errors_by/", *shown)),
     }
 
 
 def _numbers(figure: str, tables: Tables) -> dict[str, Any] | None:
-    """The rows behind a figure. Its name may go on to say of which model, and on which dataset."""
+    """The rows behind a figure. Its name may go on to say of which model, unless it shows all, and on which dataset."""
     if topic_of(figure) not in _NUMBERS:
         return None
     name, *columns = _NUMBERS[topic_of(figure)].split()
     table = tables[name]
-    for column, value in zip(("model", "dataset"), figure.split("/")[1:], strict=False):
+    for column, value in zip(("model", "dataset")[("model" in columns) :], figure.split("/")[1:], strict=False):
         table = table[table[column] == value]
     cells = table[columns][:_MOST_ROWS].map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else cell, "ignore")
     return {

@@ -96,6 +96,31 @@ def difference(
     return Difference(100 * value, 100 * low, 100 * high, _sign_flip_p(shares) if test else np.nan)
 
 
+def mean(values: ArrayLike, groups: ArrayLike) -> tuple[float, float, float]:
+    """A mean with its 95% interval, in the unit of the values."""
+    totals = _totals(values, groups)
+    sums, sizes = totals["sum"].to_numpy(), totals["count"].to_numpy()
+    value = float(sums.sum() / sizes.sum()) if len(sums) else np.nan
+    half = half_width(_resampled_rates(sums, sizes), len(sums)) if len(sums) > 1 else 0
+    return (value, value - half, value + half) if half > 1e-12 else (value, np.nan, np.nan)
+
+
+def ratio(numerators: ArrayLike, denominators: ArrayLike, groups: ArrayLike) -> tuple[float, float, float]:
+    """The ratio of two sums with Fieller's 95% interval, which has no bounds where the denominator may be zero."""
+    top, bottom = (_totals(values, groups)["sum"].to_numpy() for values in (numerators, denominators))
+    if not bottom.sum():
+        return np.nan, np.nan, np.nan
+    value = float(top.sum() / bottom.sum())
+    if len(top) < 2:
+        return value, np.nan, np.nan
+    # Solved for the distance from `value`, which spares a difference of nearly equal numbers.
+    (rest, mixed), (_, below) = np.cov(top - value * bottom, bottom) * stats.t.ppf(0.975, len(top) - 1) ** 2 / len(top)
+    if (firm := bottom.mean() ** 2 - below) <= 0:
+        return value, -np.inf, np.inf
+    root = np.sqrt(mixed**2 + firm * rest)
+    return value, float(value - (mixed + root) / firm), float(value - (mixed - root) / firm)
+
+
 def _totals(correct: ArrayLike, groups: ArrayLike) -> pd.DataFrame:
     return pd.Series(np.asarray(correct, dtype=float)).groupby(np.asarray(groups)).agg(["sum", "count"])
 

@@ -58,7 +58,10 @@ def by_count_table(scored: pd.DataFrame) -> pd.DataFrame:
 
 def confusion_table(scored: pd.DataFrame) -> pd.DataFrame:
     """`predicted` is empty for unparsed answers."""
-    counted = scored.dropna(subset="truth").astype({"truth": "Int64", "predicted": "Int64"})
+    counted = scored.dropna(subset="truth")
+    counted = counted.assign(predicted=counted["predicted"].clip(upper=1e18)).astype(
+        {"truth": "Int64", "predicted": "Int64"}
+    )
     return counted.groupby([*RUN, "truth", "predicted"], dropna=False).size().reset_index(name="n")
 
 

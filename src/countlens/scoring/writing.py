@@ -12,7 +12,7 @@ from countlens.core.files import write_text
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
 _LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"} | {c: "\\" + c for c in "&%$#_{}"}
-_TEXT_COLUMNS = ("model", "other", "dataset", "label", "train", "test")
+_TEXT_COLUMNS = ("model", "other", "dataset", "label", "train", "test", "column", "id", "file", "raw")
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], paths: Iterable[str | Path]) -> None:
@@ -32,7 +32,8 @@ def read_tables(paths: Iterable[str | Path]) -> dict[str, pd.DataFrame]:
 
 
 def read_csv(path: str | Path) -> pd.DataFrame:
-    table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values=[""])
+    text = dict.fromkeys([*_TEXT_COLUMNS, *["value"] * (Path(path).stem == "errors_by")], str)
+    table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""], low_memory=False)
     return table.replace(r"^'(?='*[=+\-@\t\r])", "", regex=True)
 
 

@@ -15,6 +15,10 @@ def check_config(config: Config) -> None:
     for name, entry in config["photos"].items():
         if name in (*config["stimuli"], *DOWNLOADED):
             raise InputError(f"photos.{name}: that name is taken by a built-in dataset. Choose another.")
+        if Path(entry["path"]).expanduser().is_file():
+            raise InputError(
+                f"photos.{name}.path: {entry['path']} is a file. Give the folder that holds it and the photos."
+            )
         if not Path(entry["path"]).expanduser().is_dir():
             raise InputError(
                 f"photos.{name}.path: there is no folder {entry['path']}. Relative paths start at {Path.cwd()}."

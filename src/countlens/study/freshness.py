@@ -1,5 +1,6 @@
 """Which stored results are out of date. Their recipes decide: no file's time does, and nothing in .snakemake."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from countlens.analyses.plan import Config, Plan
 from countlens.core import recipes
 from countlens.core.ask import ask_library
-from countlens.core.digests import Local, list_files
+from countlens.core.digests import Local, list_files, remembered
 from countlens.core.files import read_json
 from countlens.core.stamps import peek
 from countlens.study import upgrade
@@ -37,7 +38,7 @@ class Freshness:
                 found = _differences(made or {}, wanted, {str(file): job.upstream(file, self.plan) for file in deleted})
             changed = [name for name in found if not _is_harmless(name, settings.get(name), path)]
             if job.rule == "read_photos" and (changed or made is None):
-                same = _folder_content(settings) in (peek(path)["content"], None if changed else "")
+                same = _folder_content(settings, path) in (peek(path)["content"], None if changed else "")
                 changed = [] if same else ["its photos or their metadata"]
             only_states = deleted and all(file.suffix == ".h5" for file in deleted)
             if changed and not job.expensive and only_states and (made is None or changed == ["code"]):
@@ -81,8 +82,7 @@ def _is_absent(value: object) -> bool:
     return isinstance(value, Local) and "://" not in value and not Path(value).expanduser().exists()
 
 
-def _folder_content(settings: Config) -> str:
+def _folder_content(settings: Config, dataset: Path) -> str:
     """A file that no row names, or metadata saved another way, changes the folder and not the dataset."""
-    folder = str(Path(settings["path"]).expanduser())
-    files = list_files(settings["path"])
-    return ask_library("datasets.jobs:content_of", [folder, str(settings["seed"])], files)
+    case = [json.dumps(settings), str(dataset)]
+    return remembered(case, list_files(settings["path"]), lambda: ask_library("datasets.jobs:content_of", case))

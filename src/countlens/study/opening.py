@@ -10,11 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from countlens.analyses.analysis import figure_files
+from countlens.analyses.analysis import dataset_files, figure_files, table_files
 from countlens.analyses.plan import Plan
 from countlens.core import recipes
+from countlens.core.ask import ask_library
 from countlens.core.errors import ERRORS, InputError
 from countlens.core.files import read_json, write_json
+from countlens.datasets.roles import ids_file
 from countlens.models.record import ModelRecord, hash_checkpoint
 from countlens.study.config import load_config, merge
 from countlens.study.freshness import SHARD_COUNTS, Freshness
@@ -65,6 +67,9 @@ def begin(freshness: Freshness, outline: Outline) -> None:
         recipes.record(path, made, adopted=True)
     shutil.rmtree(ERRORS, ignore_errors=True)
     _follow_checkpoints(outline)
+    for dataset in map(Path, dataset_files(outline.plan.config["photos"])):
+        if dataset.is_file() and not ids_file(dataset).exists():  # Before a job can replace the file.
+            ask_library("datasets.photos.ids:keep_ids", [str(dataset)])
 
 
 def _follow_checkpoints(outline: Outline) -> None:
@@ -81,6 +86,6 @@ def _follow_checkpoints(outline: Outline) -> None:
 def _remove_other_summaries(outline: Outline) -> None:
     """Tables and figures that the config no longer has would look current."""
     known = Outline(Plan(merge(outline.plan.config, read_json(RECORD)))).summaries()
-    known += [path for analysis in outline.analyses for path in analysis.table_files()] + figure_files(CAPTIONS)
+    known += [path for analysis in outline.analyses for path in table_files(analysis.tables)] + figure_files(CAPTIONS)
     for path in set(known) - set(outline.summaries()):
         Path(path).unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from countlens.scoring import intervals
 from countlens.scoring.metrics import Row, table_by
 
 _SCENE = ["label", "group", "truth"]
+_ERROR = "error_difference error_low error_high error_p_value"
 _CALIPER = 0.25  # In cells.
 
 
@@ -30,20 +31,22 @@ def comparisons_table(scored: pd.DataFrame) -> pd.DataFrame:
     return table_by(scored, ["model"], columns, _comparisons)
 
 
-def model_comparisons(scored: pd.DataFrame) -> pd.DataFrame:
-    """Each model minus each other, on the images that both were asked about."""
+def model_comparisons(answers: pd.DataFrame) -> pd.DataFrame:
+    """Each model minus each other, in accuracy and in capped error, on the questions that both were asked."""
 
     def rows(run: pd.DataFrame) -> Iterator[Row]:
-        correct = run.pivot(index=["id", "group"], columns="model", values="correct")
-        for model, other in combinations(correct, 2):
-            both = correct[[model, other]].dropna().astype(bool)
-            groups = both.index.get_level_values("group")
-            result = intervals.difference(both[model], groups, both[other], groups)
+        for (model, ours), (other, theirs) in combinations(run.groupby("model"), 2):
+            both = ours.merge(theirs, on=["id", "group"], suffixes=("", "_other"))
+            right, other_right, groups = both["correct"].astype(bool), both["correct_other"].astype(bool), both["group"]
+            result = intervals.difference(right, groups, other_right, groups)
+            error = intervals.difference(both["capped"] / 100, groups, both["capped_other"] / 100, groups)
             sizes = {"n": len(both), "groups": groups.nunique()}
-            yield {"model": model, "other": other, "difference": result.value, **sizes, **result._asdict()}
+            sizes |= {"only_model": (right & ~other_right).sum(), "only_other": (~right & other_right).sum()}
+            errors = dict(zip(_ERROR.split(), error, strict=True))
+            yield {"model": model, "other": other, "difference": result.value, **sizes, **result._asdict(), **errors}
 
-    tests = scored[~scored["dataset"].isin(NOT_TESTS)]
-    return table_by(tests, ["dataset", "prompt"], "model other n difference ci_low ci_high p_value groups", rows)
+    columns = f"model other n difference ci_low ci_high p_value groups only_model only_other {_ERROR}"
+    return table_by(answers[~answers["dataset"].isin(NOT_TESTS)], ["dataset", "prompt"], columns, rows)
 
 
 def _comparisons(answers: pd.DataFrame) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """Figures of how well the models count. Bars are 95% intervals."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from countlens.analyses.counting.errors import band
 from countlens.datasets.roles import NOT_TESTS
 from countlens.plots.style import (
     GREY,
@@ -24,12 +26,15 @@ from countlens.plots.style import (
 )
 from countlens.scoring.certainty import is_clear
 
-_MOST_CELLS = 21
+_MOST_CELLS, _MOST_LABELS, _GROUPS_FOR_A_BAR = 22, 20, 4
+_SPLIT_BY = {"label": "Label", "count": "True count", "object_size": "Size of the objects"}
 
 
 def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
     if name.startswith("confusion/"):
         return confusion(tables["confusion"], name.removeprefix("confusion/"))
+    if name.startswith("errors_by/"):
+        return errors_by(tables["errors_by"], name.removeprefix("errors_by/"), models)
     figures = {f.__name__: f for f in (accuracy, accuracy_by_count, f1_by_count, f1_open_closed, comparisons)}
     return figures[name](tables, models)
 
@@ -96,25 +101,54 @@ def f1_open_closed(tables: Tables, models: Sequence[str]) -> Figure:
     return figure
 
 
+def errors_by(table: pd.DataFrame, dataset: str, models: Sequence[str]) -> Figure:
+    table = table[table["dataset"] == dataset]
+    table = table[table["prompt"] == table.groupby("model")["prompt"].transform("max")]  # Open, where there are both
+    parts = {
+        title: table[table["column"] == column] for column, title in _SPLIT_BY.items() if column in set(table["column"])
+    }
+    sizes = {title: part.groupby("value", sort=False)["n"].max() for title, part in parts.items()}
+    sizes["Label"] = sizes["Label"].nlargest(_MOST_LABELS)
+    heights = [0.5 + len(n) * (0.13 + 0.06 * table["model"].nunique()) for n in sizes.values()]
+    figure = Figure(figsize=(7, sum(heights) + 1), layout="constrained")
+    grid = figure.subplots(len(parts), 2, height_ratios=heights, sharex="col", sharey="row", squeeze=False)
+    for pair, (title, part) in zip(grid, parts.items(), strict=True):
+        rows = {
+            value: f"{textwrap.shorten(str(value), 30, placeholder='...')} ({n})" for value, n in sizes[title].items()
+        }
+        part = part[part["value"].isin(rows)]
+        for panel, name in zip(pair, ("error", "bias"), strict=True):
+            shown = part.assign(row=part["value"], value=part[name], low=part[f"{name}_low"], high=part[f"{name}_high"])
+            few = shown["groups"] < _GROUPS_FOR_A_BAR
+            dot_plot(
+                panel,
+                list(rows),
+                model_series(shown.assign(low=shown["low"].mask(few), high=shown["high"].mask(few)), models),
+            )
+            panel.set_yticks(range(len(rows)), rows.values())
+            panel.axvline(0, color=GREY, linewidth=0.8)
+        pair[0].set_title(f"{title} (questions)", loc="left")
+    grid[-1, 0].set_xlabel("Mean absolute error")
+    grid[-1, 1].set_xlabel("Bias: too few or too many")
+    figure.suptitle(dataset)
+    legend_below(figure)
+    return figure
+
+
 def confusion(table: pd.DataFrame, model: str) -> Figure:
     runs = in_order(table[table["model"] == model]).groupby(["dataset", "prompt"], sort=False)
     figure, axes = panels(len(runs), size=(3.5, 3.3))
     for panel, ((dataset, prompt), run) in zip(axes, runs, strict=True):
-        # Past a size that can be read, the largest counts share a row and a column.
-        top = min(run["truth"].max() + 1, run["truth"].min() + _MOST_CELLS)
-        bottom = max(run["truth"].min() - 1, 0)
-        run = run.assign(
-            truth=run["truth"].clip(upper=top), predicted=run["predicted"].clip(bottom, top).fillna(top + 1)
-        )
+        run, names = _cells(run)
         cells = run.pivot_table("n", "truth", "predicted", "sum", fill_value=0)
         cells = cells.reindex(columns=sorted({*cells.index, *cells.columns}), fill_value=0)
         shares = 100 * cells.to_numpy() / cells.to_numpy().sum(1, keepdims=True)
         image = panel.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
-        names = {top: f"{top:.0f}+", top + 1: "?"} | (
-            {bottom: f"\N{LESS-THAN OR EQUAL TO}{bottom:.0f}"} if bottom else {}
-        )
+        turn = 90 * any("-" in name for name in names.values())
         size = 8 if cells.shape[1] <= 12 else 5
-        panel.set_xticks(range(cells.shape[1]), [names.get(n, f"{n:.0f}") for n in cells.columns], fontsize=size)
+        panel.set_xticks(
+            range(cells.shape[1]), [names.get(n, f"{n:.0f}") for n in cells.columns], fontsize=size, rotation=turn
+        )
         panel.set_yticks(range(len(cells)), [names.get(n, f"{n:.0f}") for n in cells.index], fontsize=size)
         for row, column in np.argwhere(shares >= 0.5) if cells.shape[1] <= 12 else []:
             color = "white" if shares[row, column] > 55 else "black"
@@ -124,6 +158,17 @@ def confusion(table: pd.DataFrame, model: str) -> Figure:
     figure.colorbar(image, ax=axes, label="Share of the row (%)", shrink=0.6)
     figure.suptitle(model)
     return figure
+
+
+def _cells(run: pd.DataFrame) -> tuple[pd.DataFrame, dict[float, str]]:
+    """The rows and columns of a confusion matrix, and the names of those that are not one count."""
+    top, bottom = run["truth"].max() + 1, max(run["truth"].min() - 1, 0)
+    if top - bottom > _MOST_CELLS:
+        truth, said = band(run["truth"]), band(run["predicted"])
+        names = dict(enumerate([*truth.cat.categories, "?"]))
+        return run.assign(truth=truth.cat.codes, predicted=said.cat.codes % len(names)), names
+    names = {top: f"{top:.0f}+", top + 1: "?"} | ({bottom: f"\N{LESS-THAN OR EQUAL TO}{bottom:.0f}"} if bottom else {})
+    return run.assign(predicted=run["predicted"].clip(bottom, top).fillna(top + 1)), names
 
 
 def _by_model(table: pd.DataFrame, models: Sequence[str], chance: pd.Series | None = None) -> Figure:
@@ -146,3 +191,6 @@ def _curves(
     counts = pd.concat([rows["count"] for rows, _ in series.values()])
     panel.set(xlim=(counts.min() - 0.6, counts.max() + 0.6), ylim=(-3, 103), xlabel="Number of objects", ylabel=label)
     panel.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
+    if counts.max() > 50:
+        panel.set_xscale("symlog", linthresh=10)
+        panel.xaxis.set_major_formatter("{x:.0f}")

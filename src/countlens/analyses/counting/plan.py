@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from countlens.analyses.analysis import Analysis, Rows, dataset_files
+from countlens.analyses.counting import wording
 from countlens.datasets.roles import DATASETS, NOT_TESTS
 from countlens.inference.settings import INFERENCE
 from countlens.scoring.certainty import number, share
@@ -17,9 +18,10 @@ class Counting(Analysis):
         ["dataset_sizes", "baseline", "baseline_by_target", "baseline_errors", "baseline_by_shape", "baseline_by_color",
          "distractors", "clustered_scattered", "recognition"], True
     )  # fmt: skip
-    tables |= {"readability": False, "model_comparisons": False}
+    tables |= dict.fromkeys(["readability", "model_comparisons", "errors", "errors_by", "questions"], False)
     sections: ClassVar = {
         "Can it count?": ["accuracy", "accuracy_by_count", "f1_by_count", "confusion"],
+        "Where does it fail on the photographs?": ["errors_by"],
         "What disturbs it?": ["settings", "comparisons", "f1_open_closed"],
     }
     numbers: ClassVar = {
@@ -27,6 +29,7 @@ class Counting(Analysis):
         "accuracy_by_count": "accuracy_by_count model dataset prompt count n accuracy ci_low ci_high",
         "f1_by_count": "accuracy_by_count model dataset prompt count f1 f1_low f1_high",
         "f1_open_closed": "accuracy_by_count model dataset prompt count f1 f1_low f1_high",
+        "errors_by": "errors_by model column value n accuracy error error_low error_high bias median_error",
         "confusion": "confusion dataset prompt truth predicted n",
         "comparisons": "comparisons model comparison level n groups first second difference ci_low ci_high p_value",
     }
@@ -40,12 +43,34 @@ class Counting(Analysis):
         "Chance": "A guess among the options; where there are none, always the commonest count.",
         "F1": "For one count, the harmonic mean of how often it is found and how often it is right when said.",
         "MAE": "The mean absolute error: by how many objects an answer is off.",
+        "Bias": "The mean of the answer minus the true count. Below zero, the model counts too few.",
+        "Runaway answer": "One of more than ten times the dataset's largest count, and more than 100.",
+        "Capped error": "The mean absolute error, where no answer is off by more than the dataset's largest count (at "
+        "least 10), and an unread one by that much. Models are ranked by it, so that no single answer decides.",
     }
     versions = (DATASETS, INFERENCE)
 
     def inputs(self) -> dict[str, list[str]]:
         answers = [f"results/answers/{model}/{dataset}.parquet" for model, dataset in sorted(self.plan.evaluated)]
-        return {"answers": answers, "datasets": dataset_files(self.plan.datasets)} if answers else {}
+        details = [f"results/photos/{name}.parquet" for name in sorted(self.plan.config["photos"])]
+        return (
+            {"answers": answers, "datasets": dataset_files(self.plan.datasets), "details": details} if answers else {}
+        )
+
+    def needs(self) -> dict[str, object]:
+        datasets = set(self.plan.datasets)
+        of_baseline = [name for name in self.tables if name.startswith(("baseline", "published"))]
+        return dict.fromkeys(of_baseline, "baseline" in datasets) | {
+            "distractors": "distractors" in datasets,
+            "recognition": "recognition" in datasets,
+            "clustered_scattered": datasets & {"clustered", "scattered"},
+            "comparisons": "baseline" in datasets or {"clustered", "scattered"} <= datasets,
+            "model_comparisons": len(self.plan.models) > 1,
+            **dict.fromkeys(["questions", "errors_by"], self._photos()),
+        }
+
+    def _photos(self) -> list[str]:
+        return list(filter(self.plan.is_photos, self.plan.datasets))
 
     def figures(self) -> list[str]:
         datasets = set(self.plan.datasets)
@@ -60,7 +85,8 @@ class Counting(Analysis):
             or {"clustered", "scattered"} <= datasets
             or both_ways,
         }
-        return [name for name, wanted in applies.items() if wanted] + [f"confusion/{model}" for model in counted]
+        each = [f"confusion/{model}" for model in counted] + [f"errors_by/{name}" for name in self._photos()]
+        return [name for name, wanted in applies.items() if wanted] + each
 
     def images(self, model: str) -> int:
         return sum(
@@ -72,8 +98,18 @@ class Counting(Analysis):
             if row["dataset"] == "baseline" or self.plan.is_photos(row["dataset"]):
                 result = share(row, "accuracy") if number(row["unparsed"]) < 100 else "no answer could be read"
                 yield f"{row['model']} on {row['dataset']}, {row['prompt']} questions: {result}"
+                runs = (
+                    run for run in rows("errors") if all(run[key] == row[key] for key in ("model", "dataset", "prompt"))
+                )
+                yield from (f"  {line}" for run in runs if run["dataset"] != "baseline" for line in wording.errors(run))
+        yield from (wording.comparison(row) for row in rows("model_comparisons") if row["dataset"] in self._photos())
 
     def warnings(self, rows: Rows) -> Iterator[str]:
+        for run in (run for run in rows("errors") if number(run["runaway"])):
+            yield (
+                f"{run['runaway']} of the {run['prompt']} answers by {run['model']} on {run['dataset']} are runaways, "
+                "far above any true count. They count as wrong, and swell `mae` in accuracy.csv. Read errors.csv."
+            )
         for model, runs in ((m, [row for row in rows("readability") if row["model"] == m]) for m in self.plan.models):
             n = sum(int(run["n"]) for run in runs)
             known = [run for run in runs if run["cut_off"]]  # The first release didn't store it.

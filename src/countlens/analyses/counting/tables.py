@@ -6,6 +6,8 @@ import pandas as pd
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.counting.comparisons import closed, comparisons_table, model_comparisons, same_scenes
+from countlens.analyses.counting.errors import errors_table, with_errors
+from countlens.analyses.counting.photos import photo_answers, questions_table, split_table
 from countlens.analyses.counting.readability import readability_table
 from countlens.analyses.plan import ADAPTED
 from countlens.core.stamps import Stamp, peek
@@ -24,17 +26,28 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
     accuracy = metrics.accuracy_table(scored)
     chance = [_chance(*datasets[run.dataset], run.prompt) for run in accuracy.itertuples()]
     stamps = {(path.parent.name, path.stem): peek(path) for path in inputs["answers"]}
-    return paper | {
-        "accuracy": accuracy.assign(chance=chance),
-        "readability": readability_table(scored, as_paper, stamps),
-        "model_comparisons": model_comparisons(scored),
-        "accuracy_by_count": metrics.by_count_table(scored),
-        "accuracy_by_label": metrics.accuracy_table(scored, "label"),
-        "confusion": metrics.confusion_table(scored),
-        "comparisons": comparisons_table(scored),
-        "dataset_sizes": _sizes({name: frame for name, (frame, _) in datasets.items()}),
-        "published_counting": beside_published(paper, published),
-    }
+    counts = with_errors(scored)
+    if any(stamp.get("photos") for _, stamp in datasets.values()):
+        photos = photo_answers(counts, inputs["datasets"], inputs["details"])
+        of_photos = {"questions": questions_table(photos), "errors_by": split_table(photos)}
+    else:
+        of_photos = {}
+    return (
+        paper
+        | of_photos
+        | {
+            "errors": errors_table(counts),
+            "accuracy": accuracy.assign(chance=chance),
+            "readability": readability_table(scored, as_paper, stamps),
+            "model_comparisons": model_comparisons(counts),
+            "accuracy_by_count": metrics.by_count_table(scored),
+            "accuracy_by_label": metrics.accuracy_table(scored, "label"),
+            "confusion": metrics.confusion_table(scored),
+            "comparisons": comparisons_table(scored),
+            "dataset_sizes": _sizes({name: frame for name, (frame, _) in datasets.items()}),
+            "published_counting": beside_published(paper, published),
+        }
+    )
 
 
 def paper_tables(scored: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,6 +1,5 @@
 """Which states are probed, and in how many jobs."""
 
-import math
 from typing import ClassVar, TypedDict, cast
 
 from countlens.analyses.analysis import Analysis
@@ -10,8 +9,6 @@ from countlens.core.recipes import Version
 from countlens.datasets.roles import known_datasets
 
 PROBES = Version(1)
-
-_IN_ONE_JOB = 3000
 
 
 class Settings(TypedDict):
@@ -27,19 +24,9 @@ def settings(plan: Plan) -> Settings:
     return cast(Settings, {key: plan.config["probes"][key] for key in Settings.__annotations__})
 
 
-def n_samples(plan: Plan, dataset: str) -> int:
-    return min(plan.size(dataset), settings(plan)["max_samples"])
-
-
-def parts(plan: Plan, model: str, dataset: str) -> list[str]:
-    """A probe's time grows with the square of its samples."""
-    n = 1 if model.endswith(RANDOM) else max(math.ceil((n_samples(plan, dataset) / _IN_ONE_JOB) ** 2), 1)
-    return [f"results/probes/{model}/{dataset}/{part}.parquet" for part in range(n)]
-
-
 def random_parts(plan: Plan, model: str, dataset: str) -> list[str]:
     wanted = plan.config["probes"]["random_encoder"] and model not in plan.adapted
-    return parts(plan, model + RANDOM, dataset) if wanted else []
+    return plan.probe_parts(model + RANDOM, dataset) if wanted else []
 
 
 class Probes(Analysis):
@@ -72,6 +59,9 @@ class Probes(Analysis):
     def inputs(self) -> dict[str, list[str]]:
         stems = [f"results/probes/{model}/{dataset}" for model, dataset in sorted(self.probed())]
         return {kind: [f"{stem}.{kind}" for stem in stems] for kind in ("csv", "json") if stems}
+
+    def needs(self) -> dict[str, object]:
+        return {"published_probes": "baseline" in self.plan.datasets}
 
     def figures(self) -> list[str]:
         return [f"layers/{model}/{dataset}" for model, dataset in self.probed()]

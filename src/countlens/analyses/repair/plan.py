@@ -85,7 +85,7 @@ class Repair(Analysis):
     }
     versions = (TRAINING, GENERATION, adapter.ADAPTERS)
     gpu_rules: ClassVar[tuple[str, ...]] = ("save_head", "record_anchors", "generate_repaired", "measure_side_effects")
-    gpu_rules += ("train_adapter", "answer_other_tasks")
+    gpu_rules += ("sweep_places", "train_adapter", "answer_other_tasks")
     gpu_rules += tuple(f"train_{name}" for name, needs in METHODS.items() if needs.gpu)
 
     def inputs(self) -> dict[str, list[str]]:
@@ -109,12 +109,20 @@ class Repair(Analysis):
     def datasets(self) -> list[str]:
         return [adapter.PRACTICE] if self.plan.adapted else []
 
+    def needs(self) -> dict[str, object]:
+        datasets = set(self.plan.datasets)
+        papers = dict.fromkeys(["repair_summary", "published_repair"], datasets & {"baseline", "bpc"})
+        photos = any(map(self.plan.is_photos, datasets))
+        heads = METHODS.keys() & self.plan.config["repair"]["methods"]
+        return papers | {"learning_rates": heads, "shared_photos": photos, "adapter_training": self.plan.adapted}
+
     def figures(self) -> list[str]:
         return ["repair", "repair_by_count", "side_effects"]
 
     def check(self) -> None:
         require_known("repair.methods", self.plan.config["repair"]["methods"], REPAIRS, "method")
-        if ADAPTER in self.plan.config["repair"]["methods"]:
+        repair = self.plan.config["repair"]
+        if ADAPTER in repair["methods"] or repair["adapter"]["sweep"]["places"]:
             adapter.check(self.plan)
         stimuli = self.plan.config["stimuli"]
         tests = [name for name in (*self.plan.datasets, "side-effects") if name in stimuli and name not in NOT_TESTS]

@@ -31,3 +31,10 @@
           anchor_weight: {type: number, minimum: 0}
           anchor_images: {<<: *positive, maximum: 10000}
           anchor_texts: {<<: *positive, maximum: 10000}
+          sweep:
+            <<: *closed
+            properties:
+              places: {type: array, uniqueItems: true, items: {enum: [vision, connector, early, middle, late]}}
+              scenes: *most
+              parameters: *positive
+              choose: {type: boolean}

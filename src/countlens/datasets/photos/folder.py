@@ -3,44 +3,85 @@
 import hashlib
 import logging
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import pandas as pd
 
 from countlens.core.errors import InputError
+from countlens.core.files import write_json
 from countlens.core.jobs import progress
 from countlens.datasets.cells import label_key, refuse_faults
 from countlens.datasets.file import Row, dataset_content, write_dataset
 from countlens.datasets.images import decode_image, refuse_shallow
-from countlens.datasets.photos.metadata import MEASURES, read_metadata
-from countlens.datasets.photos.splits import link_groups, listing, settle_splits
+from countlens.datasets.photos.asked import questions_about
+from countlens.datasets.photos.ids import Ids, known_ids, name_samples
+from countlens.datasets.photos.metadata import MEASURES
+from countlens.datasets.photos.settings import PhotoSettings
+from countlens.datasets.photos.splits import SPLITS, link_groups, listing, settle_splits
 from countlens.datasets.photos.unlisted import unlisted_photos
+from countlens.datasets.roles import ids_file
 
 MAX_FILE_MEGABYTES = 1000
 
 logger = logging.getLogger(__name__)
 
 
-def build_folder(folder: Path, output: Path, seed: int) -> None:
-    samples, images, notes = _read_folder(folder, seed)
+def build_folder(settings: PhotoSettings, output: Path) -> None:
+    samples, images, notes = _read_folder(settings, ids := known_ids(output))
     for note in notes:
         logger.warning(note)
-    stamp = {"source": folder.resolve().name, "seed": seed, "photos": True, "notes": notes}
+    stamp = {"source": settings.folder.resolve().name, "seed": settings.seed, "photos": True, "notes": notes}
+    write_json(ids_file(output), ids)
     write_dataset(output, samples, images, stamp)
 
 
-def folder_content(folder: Path, seed: int) -> str:
+def folder_content(settings: PhotoSettings, dataset: Path) -> str:
     """The `content` that `build_folder` would stamp, after the same checks."""
-    samples, images, _ = _read_folder(folder, seed)
+    samples, images, _ = _read_folder(settings, known_ids(dataset))
     return dataset_content(samples, images)
 
 
-def _read_folder(folder: Path, seed: int) -> tuple[pd.DataFrame, Iterator[tuple[str, bytes]], list[str]]:
-    rows, notes = read_metadata(folder)
-    _check_photos(rows, folder)
+def _read_folder(settings: PhotoSettings, ids: Ids) -> tuple[pd.DataFrame, Iterator[tuple[str, bytes]], list[str]]:
+    rows, notes, aside, detected = questions_about(settings)
+    _check_photos(rows, settings.folder)
+    if detected:
+        refuse_faults({row["name"]: row for row in rows}.values())
+        rows = _drop_copies(rows, aside)
+        notes += _settle_given_splits(rows)
+    else:
+        rows = _check_table(rows, settings, notes)
+        name_samples(rows, ids)
+    for reason, names in aside.items():
+        if names:
+            notes.append(f"Set aside. {reason} ({len(names):,}): {listing(names)}.")
+            logger.info("%s: %s", reason, ", ".join(names))
+
+    columns = [
+        "id",
+        "name",
+        "path",
+        "label",
+        "count",
+        "group",
+        "split",
+        "image_sha256",
+        "question",
+        "options",
+        *MEASURES,
+    ]
+    samples = pd.DataFrame([{key: row[key] for key in columns if key in row} for row in rows])
+    samples["group"] = link_groups(*([row[key] for row in rows] for key in ("name", "image_sha256", "group")))
+    samples, split_notes = settle_splits(samples, settings.seed)
+    optional = [key for key in ("question", "options", *MEASURES) if key in samples and samples[key].count()]
+    read = lru_cache(1)(Path.read_bytes)
+    images = ((name, read(path)) for name, path in zip(samples["name"], samples["path"], strict=True))
+    return samples[["id", "label", "count", "group", "split", *optional]], images, notes + split_notes
+
+
+def _check_table(rows: list[Row], settings: PhotoSettings, notes: list[str]) -> list[Row]:
     rows, repeats = _drop_repeats(rows)
     twins = _compare_twins(rows)
     refuse_faults(rows)
@@ -50,16 +91,40 @@ def _read_folder(folder: Path, seed: int) -> tuple[pd.DataFrame, Iterator[tuple[
         notes.append(
             f"Rows repeat an earlier photo and label under another name or spelling, and each counts: {listing(twins)}."
         )
-    if unlisted := unlisted_photos(folder, (row["path"] for row in rows)):
+    whole = not (settings.sample or settings.labels)
+    if unlisted := whole and unlisted_photos(settings.folder, (row["path"] for row in rows)):
         notes.append(f"The metadata leaves out {len(unlisted):,} of the folder's photos: {listing(unlisted)}.")
-    _name_samples(rows)
+    return rows
 
-    samples = pd.DataFrame(rows)
-    samples["group"] = link_groups(*([row[key] for row in rows] for key in ("name", "image_sha256", "group")))
-    samples, split_notes = settle_splits(samples, seed)
-    optional = [key for key in ("question", "options", *MEASURES) if key in samples and samples[key].count()]
-    images = ((name, path.read_bytes()) for name, path in zip(samples["name"], samples["path"], strict=True))
-    return samples[["id", "label", "count", "group", "split", *optional]], images, notes + split_notes
+
+def _drop_copies(rows: list[Row], aside: dict[str, list[str]]) -> list[Row]:
+    """Of the same bytes under several names, those in the latest split stay, if their counts agree."""
+    same: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        same[row["image_sha256"], row["label"]].append(row)
+    for copies in (copies for copies in same.values() if len(copies) > 1):
+        agree = len({row["count"] for row in copies}) == 1
+        copies.sort(key=lambda row: (None, *SPLITS).index(row["split"]))
+        for row in copies[: len(copies) - agree]:
+            reason = "is in the folder twice" if agree else "has a copy with another count"
+            aside[f"Questions whose photo {reason}"].append(row.pop("id"))
+    if not (kept := [row for row in rows if "id" in row]):
+        raise InputError(f"{rows[0]['path']} and all other photos have copies with other counts. Keep one of each.")
+    return kept
+
+
+def _settle_given_splits(rows: list[Row]) -> list[str]:
+    """A detector's labels seldom have a test split: their validation split plays that part."""
+    given = {row["split"] for row in rows}
+    if None in given or len(given) == 1:
+        for row in rows:
+            del row["split"]
+        return ["The labels don't put each photo in one split."] * (len(given) > 1)
+    if given != {"train", "validation"}:
+        return []
+    for row in rows:
+        row["split"] = row["split"].replace("validation", "test")
+    return ["The labels have no test split, so their validation split serves as one."]
 
 
 def _check_photos(rows: list[Row], folder: Path) -> None:
@@ -83,7 +148,6 @@ def _check_photos(rows: list[Row], folder: Path) -> None:
         return path, hashlib.sha256(data).hexdigest()
 
     for row in progress([row for row in rows if "file_name" in row], "Checking photos"):
-        row["name"] = unicodedata.normalize("NFC", row["file_name"])
         try:
             row["path"], row["image_sha256"] = inspect(row["file_name"])
         except InputError as error:
@@ -118,16 +182,3 @@ def _compare_twins(rows: list[Row]) -> list[str]:
         elif earlier is not row and earlier.get("split") == row.get("split"):
             twins.append(row["name"])
     return twins
-
-
-def _name_samples(rows: list[Row]) -> None:
-    """The authors' id or the file's name; then the label and a number, where rows would share it."""
-    uses = Counter(row["name"] for row in rows)
-    taken: set[str] = set()
-    for row in sorted(rows, key=lambda row: [row.get(key) or "" for key in ("name", "question", "split")]):
-        base = row.get("id") or (row["name"] if uses[row["name"]] == 1 else f"{row['name']}#{row['label']}")
-        row["id"], number = base, 1
-        while row["id"] in taken:
-            number += 1
-            row["id"] = f"{base}#{number}"
-        taken.add(row["id"])

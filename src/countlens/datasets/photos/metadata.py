@@ -18,11 +18,11 @@ _AUTHORS = {"questions.json": read_questions, "samples.json": read_samples_json}
 _REQUIRED = ("file_name", "label", "count")
 
 
-def read_metadata(folder: Path) -> tuple[list[Row], list[str]]:
-    """Rows as `cells.parse_rows` gives them, with `file_name` relative to `folder`, and notes."""
+def read_metadata(folder: Path, files: list[Path]) -> tuple[list[Row], list[str]]:
+    """Rows as `cells.parse_rows` gives them, with `file_name` relative to `folder` and the user's `own`; and notes."""
     records: list[Record] = []
     rows: list[Row] = []
-    for path in _find(folder):
+    for path in files:
         reader = _AUTHORS.get(path.name.lower())
         part = reader(path) if reader else read_table(path, _REQUIRED)
         records = limit_rows(records + part, folder)
@@ -35,6 +35,8 @@ def read_metadata(folder: Path) -> tuple[list[Row], list[str]]:
     _split_by_subfolder(rows)
     unused = {name for record in records for name in record.cells if name}
     unused -= {*_REQUIRED, "split", "question", "group"}
+    for row, record in zip(rows, records, strict=True):
+        row["own"] = {name: cells.optional_text(record.cells.get(name)) for name in sorted(unused)}
     for name in unused.intersection(MEASURES):
         if values := cells.numbers(record.cells.get(name) for record in records):
             unused.remove(name)
@@ -42,21 +44,16 @@ def read_metadata(folder: Path) -> tuple[list[Row], list[str]]:
                 row[name] = value
     # Said aloud, since a misspelt "group" or "split" changes the results.
     unused = {f"{name} (not all plain numbers)" if name in MEASURES else name for name in unused}
-    return rows, [f"These metadata columns are not used: {', '.join(sorted(unused))}."] if unused else []
+    return rows, [f"These metadata columns only split the scores: {', '.join(sorted(unused))}."] if unused else []
 
 
-def _find(folder: Path) -> list[Path]:
+def find_metadata(folder: Path) -> list[Path]:
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give the folder that holds the photos and metadata.csv.")
+        raise InputError(f"{folder} is not a folder. Give the folder that holds the photos and their labels.")
     subfolders = sorted(path for path in folder.iterdir() if path.is_dir())
     top = _metadata_in(folder)
     below = [file for sub in subfolders if sub.name.lower() in cells.SPLIT_NAMES for file in _metadata_in(sub)]
     found = top + below
-    if not found:
-        raise InputError(
-            f"{folder} has no metadata.csv, metadata.jsonl, metadata.parquet or questions.json, at the top "
-            "or in train/, validation/ or test/. Add a metadata.csv with file_name, label and count."
-        )
     if (top and below) or len({path.parent for path in found}) < len(found):
         raise InputError(
             f"{folder} has rival metadata files: {', '.join(map(str, found))}. "

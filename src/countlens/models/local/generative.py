@@ -19,6 +19,7 @@ from transformers import AutoModelForImageTextToText, DynamicCache, DynamicLayer
 from countlens.core.errors import InputError
 from countlens.models.local.anatomy import Anatomy, masked_sum
 from countlens.models.local.cpu import Tuning
+from countlens.models.local.patching import Patcher
 from countlens.models.local.pretrained import load_processor, load_weights, randomise
 from countlens.models.local.prompting import Inputs, Prompter, Prompts, common_length, declared_stops
 from countlens.models.local.runtime import Runtime
@@ -75,12 +76,15 @@ class GenerativeModel:
         with self._tuning.off():
             yield self.model
 
+    def patcher(self) -> Patcher:
+        return Patcher(self, self.model)
+
     def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> Prompts:
         return self.prompter.prepare(images, questions)
 
     @torch.inference_mode()
-    def read(self, prompts: Prompts, pool: bool = False, groups: Sequence[int] = ()) -> Iterator[Context]:
-        """A context for each question, with the images encoded once. `pool` applies to the first question.
+    def read(self, prompts: Prompts, pool: int = 0, groups: Sequence[int] = ()) -> Iterator[Context]:
+        """A context for each question, with the images encoded once. The first `pool` have pooled states.
 
         `groups` cuts the questions into runs of so many. A run may come as one context, with the rows of its
         first question, then those of its second, and so on.
@@ -89,16 +93,16 @@ class GenerativeModel:
             with self.anatomy.vision_memo() as rewind:
                 for index, inputs in enumerate(prompts.inputs):
                     rewind()
-                    yield _to_means(self._prefill(inputs, pool and index == 0))
+                    yield _to_means(self._prefill(inputs, index < pool))
             return
-        shared = self._prefill(prompts.inputs[0], pool)
+        shared = self._prefill(prompts.inputs[0], pool > 0)
         questions = iter(prompts.endings)
         for index, size in enumerate(groups or [1] * len(prompts.endings)):
             if size > 1:
                 yield self._read_together(shared, list(islice(questions, size)))
                 continue
             tokens, valid = self._padded(next(questions), left=True)
-            selections = torch.stack([valid, _last(valid)], 1) if pool and index == 0 else None
+            selections = torch.stack([valid, _last(valid)], 1) if index < pool else None
             context, _, sums = self._extend(_fork(shared), tokens, valid, selections)
             if sums is not None:
                 text = {"H_sum": shared.pooled["H_sum"] + sums[:, :, 0], "H_last": sums[:, :, 1]}

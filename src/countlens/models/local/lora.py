@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import peft
+import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
@@ -47,7 +48,7 @@ class Lora:
         for index, one in enumerate(passes):
             with ExitStack() as stack:
                 for shortcut, file in zip(self._shortcuts, (name, f"{name}.{index}"), strict=False):
-                    stack.enter_context(shortcut.taken(self._store / f"{file}.safetensors"))
+                    stack.enter_context(shortcut.taken(self._store / f"{file}-{len(shortcut.blocks)}.safetensors"))
                 states = self._run(one)
             yield states
 
@@ -58,17 +59,10 @@ class Lora:
 @contextmanager
 def adapted(model: Opens, place: Place, store: Path, checkpointing: bool) -> Iterator[Lora]:
     """The adapter starts as no change. `store` is a folder for the frozen blocks' outputs."""
-    anatomy = model.anatomy
+    anatomy, (early, late) = model.anatomy, _targets(model, place)
     with model.plain() as module, ExitStack() as stack:
         names = {part: name for name, part in module.named_modules()}
         vision, decoder = _stretch(anatomy.vision_blocks, place["vision"]), _stretch(anatomy.layers, place["decoder"])
-        early = _linears(vision) + (anatomy.connector(module) if place["connector"] else [])
-        # Of the decoder only attention, which forgets least (Zhu et al., arXiv 2510.08564).
-        late = [part for part in _linears(decoder) if "attn" in names[part] or "attention" in names[part]]
-        if not early + late:
-            raise InputError(
-                f"repair.adapter: {model.record.name} has no linear layer in the chosen parts. Choose other parts."
-            )
         frozen = [_below(anatomy.vision_blocks, vision), [] if early else _below(anatomy.layers, decoder)]
         config = peft.LoraConfig(
             r=place["rank"], lora_alpha=2 * place["rank"], target_modules=[names[part] for part in early + late]
@@ -79,9 +73,29 @@ def adapted(model: Opens, place: Place, store: Path, checkpointing: bool) -> Ite
         trained = [block for block in anatomy.vision_blocks + anatomy.layers if block not in frozen[0] + frozen[1]]
         for block in trained if checkpointing else []:  # The library's own works only with dropout switched on.
             stack.enter_context(replaced(block, partial(_checkpointed, block.forward)))
-        if model.runtime.device.type == "cpu":  # There the fused kernel's backward pass takes several times as long.
+        if model.runtime.device.type == "cpu" and model.runtime.dtype != torch.float32:
+            # Only there is the fused kernel's backward pass several times slower than the plain one.
             stack.enter_context(sdpa_kernel(SDPBackend.MATH))
         yield Lora(model, wrapped, frozen, store)
+
+
+def parameters_per_rank(model: Opens, place: Place) -> int:
+    return sum(part.in_features + part.out_features for parts in _targets(model, place) for part in parts)
+
+
+def _targets(model: Opens, place: Place) -> tuple[list[nn.Linear], list[nn.Linear]]:
+    """Before the decoder, and in it. There only attention, which forgets least (Zhu et al., arXiv 2510.08564)."""
+    anatomy = model.anatomy
+    with model.plain() as module:
+        early = _linears(_stretch(anatomy.vision_blocks, place["vision"]))
+        early += anatomy.connector(module) if place["connector"] else []
+        attention = {part for name, part in module.named_modules() if "attn" in name or "attention" in name}
+    late = [part for part in _linears(_stretch(anatomy.layers, place["decoder"])) if part in attention]
+    if not early + late:
+        raise InputError(
+            f"repair.adapter: {model.record.name} has no linear layer in the chosen parts. Choose other parts."
+        )
+    return early, late
 
 
 def _checkpointed(forward: Any, *args: Any, **kwargs: Any) -> Any:

@@ -43,7 +43,7 @@ class Molmo:
             for texts in questions
         ]
 
-    def read(self, prompts: list[Context], pool: bool = False, groups: Sequence[int] = ()) -> Iterator[Context]:
+    def read(self, prompts: list[Context], pool: int = 0, groups: Sequence[int] = ()) -> Iterator[Context]:
         for context in prompts:
             yield [{key: self.runtime.place(value[None]) for key, value in inputs.items()} for inputs in context]
 

@@ -52,7 +52,7 @@ def _joined(prompter: Prompter, shared: Inputs, endings: list[list[int]], replie
     return Pass(with_reply(shared, tokens, prompter.image_token), torch.tensor(turn), reads)
 
 
-class _Done(Exception):
+class Done(Exception):
     """Ends the model's call before its head computes logits for every token."""
 
 
@@ -74,12 +74,12 @@ def final_states(model: nn.Module, anatomy: Anatomy, runtime: Runtime, one: Pass
 
     def stop(_module: nn.Module, _args: Any, output: Any) -> None:
         states.append(output.last_hidden_state[0, one.reads])
-        raise _Done
+        raise Done
 
     with (
         anatomy.decoder.register_forward_pre_hook(keep_apart, with_kwargs=True),
         anatomy.decoder.register_forward_hook(stop),
-        suppress(_Done),
+        suppress(Done),
     ):
         model(**{key: runtime.place(value) for key, value in one.inputs.items()}, use_cache=False)
     return states[0]

@@ -27,6 +27,11 @@ class Runtime:
     def dtype_name(self) -> str:
         return str(self.dtype).removeprefix("torch.")
 
+    @property
+    def tolerance(self) -> float:
+        """How far two routes to one final state may differ by rounding, relative to its norm."""
+        return 1e-3 if self.dtype == torch.float32 else 0.1
+
     def place(self, value: Any) -> Any:
         """An input as the model takes it. Inputs of a spread model go to its first GPU."""
         if not isinstance(value, torch.Tensor):

@@ -13,7 +13,7 @@ from torch import Tensor
 from countlens.analyses.repair.anchors import ADAPTER_IMAGE, adapter_texts
 from countlens.analyses.repair.heads import read_tensors, write_tensors
 from countlens.analyses.repair.methods.adapter.wordings import wording
-from countlens.datasets.file import Row, read_rows, read_samples
+from countlens.datasets.file import Row, read_files, read_photos, read_samples
 from countlens.datasets.images import decode_image
 from countlens.inference.batching import images_of, in_batches
 from countlens.inference.screening import refused
@@ -22,6 +22,7 @@ from countlens.models.protocols import Opens
 
 _REPLY_TOKENS = 16
 _ASKED_OF_AN_IMAGE, _TEXTS_IN_A_LESSON = 4, 5
+_COUNTED_IN_A_LESSON = 12
 _CLOSED = 0.35
 
 
@@ -47,12 +48,14 @@ def counting_lessons(model: Opens, datasets: Sequence[Path], split: str, folder:
         for position, row in _rows(model, dataset, split):
             name = f"{dataset.stem}.{position}"
             rng = random.Random(row["id"])
-            asked = list(zip(row.get("labels", [row["label"]]), row.get("counts", [row["count"]]), strict=True))
+            asked = [(one["label"], one["count"], one.get("question")) for one in row["asked"]]
+            if "labels" in row:
+                asked = [(label, count, None) for label, count in zip(row["labels"], row["counts"], strict=True)]
             closed = [rng.random() < _CLOSED for _ in asked]
             if len(asked) == 1:  # The image is the expensive part.
                 asked, closed = asked * 2, [False, True]
-            questions = [wording(*one, way, rng, row.get("question")) for one, way in zip(asked, closed, strict=True)]
-            replies = [[*prompter.lead, *prompter.number_tokens(count), prompter.end_token] for _, count in asked]
+            questions = [wording(*one[:2], way, rng, one[2]) for one, way in zip(asked, closed, strict=True)]
+            replies = [[*prompter.lead, *prompter.number_tokens(count), prompter.end_token] for _, count, _ in asked]
             lessons.append(Lesson(name, _unpacked(row, folder / name), questions, replies))
     return lessons
 
@@ -113,10 +116,15 @@ def _own_replies(model: Opens, rows: list[Row], batch_size: int) -> dict[str, Te
 def _rows(model: Opens, dataset: Path, split: str, most: int | None = None) -> Iterator[tuple[int, Row]]:
     """A dataset with no splits is all of each."""
     samples, _ = read_samples(dataset)
-    positions = list(samples.index[samples["split"] == split] if "split" in samples else samples.index)[:most]
+    samples = samples.assign(file=read_files(dataset))
+    samples = samples[samples["split"] == split] if "split" in samples else samples
+    positions = list((samples.drop_duplicates("file")[:most] if most else samples).index)
     aside = refused(dataset, positions, lambda rows: model.prepare(images_of(rows), [ADAPTER_IMAGE[:1]]))
-    rows = zip(positions, read_rows(dataset, positions), strict=True)
-    return ((position, row) for position, row in rows if row["id"] not in aside)
+    return (
+        (row["position"], row)
+        for row in read_photos(dataset, positions, _COUNTED_IN_A_LESSON)
+        if row["id"] not in aside
+    )
 
 
 def _unpacked(row: Row, file: Path) -> Path:

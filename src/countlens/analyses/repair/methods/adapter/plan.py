@@ -29,6 +29,25 @@ class Settings(TypedDict):
     anchor_texts: int
 
 
+class Sweep(Settings):
+    places: list[str]
+    scenes: int
+    parameters: int
+
+
+def sweep(plan: Plan, model: str) -> Sweep:
+    """One epoch. Of the adapter's own place, only the stretch of the vision encoder plays a part."""
+    own = plan.config["repair"]["adapter"]["sweep"]
+    fixed = {"epochs": 1, "connector": False, "decoder": [], "rank": 1, "patience": 1}
+    return cast(
+        Sweep, {**training(plan, model), **fixed, **{key: own[key] for key in ("places", "scenes", "parameters")}}
+    )
+
+
+def chosen_from(plan: Plan, model: str) -> list[str]:
+    return plan.places(model) if plan.config["repair"]["adapter"]["sweep"]["choose"] else []
+
+
 def training(plan: Plan, model: str) -> Settings:
     given = plan.config["repair"]["adapter"] | plan.dtype(model)
     return cast(Settings, {key: given[key] for key in Settings.__annotations__})
@@ -79,5 +98,9 @@ def check(plan: Plan) -> None:
             raise InputError(f"repair.adapter.{part}: give a start and a larger end, such as [0.5, 1], or [] for none.")
     if not (own["vision"] or own["connector"] or own["decoder"]):
         raise InputError("repair.adapter: `vision`, `connector` and `decoder` are all off. Choose at least one.")
+    if own["sweep"]["choose"] and not own["sweep"]["places"]:
+        raise InputError("repair.adapter.sweep.choose: there is nothing to choose from. List some `places`.")
+    if own["sweep"]["places"] and own["sweep"]["scenes"] > own["scenes"]:
+        raise InputError(f"repair.adapter.sweep.scenes: the adapter has only {own['scenes']} `scenes`. Lower it.")
     if plan.adapted and not set(plan.datasets) - set(NOT_TESTS):
         raise InputError("repair.methods: nothing would test the adapter. Add `baseline` to `datasets`.")

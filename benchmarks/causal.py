@@ -1,0 +1,74 @@
+"""Patching, against a full forward pass for each patch."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from PIL import Image
+
+from benchmarks.models import CONFIG, load
+from benchmarks.plain import PlainModel
+from benchmarks.timing import Result, timed
+from countlens.analyses.causal.interventions import decoder_sites, depths
+from countlens.analyses.causal.pairs import choose_pairs
+from countlens.datasets.scenes.settings import design
+from countlens.inference.questions import Questions
+from countlens.models.local.patching import Patch
+
+SITES = ("image", "question", "answer")
+
+
+def causal(entry: dict[str, Any], n_depths: int = 9) -> Iterator[Result]:
+    """One pair in both directions, at the three sites of the decoder, in float32."""
+    model, scenes = load(entry, "float32"), CONFIG["stimuli"]["baseline"]
+    (pair,) = choose_pairs(design("baseline", scenes), 1, 0)
+    images = [pair.image(scene["cells"], 1, scenes) for scene in pair]
+    question = Questions(["closed"], CONFIG["prompts"], []).text(pair.fewer, "closed")
+    counts, layers = [scene["count"] for scene in pair], depths(len(model.anatomy.layers), n_depths)
+    plain, patcher = PlainModel(model), model.patcher()
+
+    def patched() -> torch.Tensor:
+        traces, rows = [patcher.trace(image, question) for image in images], []
+        for receiver, donor in (traces, traces[::-1]):
+            sites = decoder_sites(receiver)
+            patches = [Patch(layer, sites[site], donor.states[layer]) for site in SITES for layer in layers]
+            rows.append(patcher.digits(torch.cat([receiver.final[None], patcher.in_decoder(receiver, patches)])))
+        return torch.stack(rows)
+
+    patcher.trace(images[0], question)  # Repacks the weights, which a study does once.
+    ours, ours_s = timed(patched)
+    theirs, baseline_s = timed(lambda: plain_patches(plain, images, question, layers))
+    gap = float((effects(ours, counts) - effects(theirs, counts)).abs().max())
+    yield Result("causal", baseline_s, ours_s, gap, f"{6 * len(layers)} patches; largest gap in an effect")
+
+
+def effects(logits: torch.Tensor, counts: list[int]) -> torch.Tensor:
+    """From [direction, 1 + patches, digit], in which the unpatched run comes first."""
+    leaning = logits[..., counts[1]] - logits[..., counts[0]]
+    return (leaning[:, 1:] - leaning[:, :1]) / (leaning.flip(0)[:, :1] - leaning[:, :1])
+
+
+@torch.inference_mode()
+def plain_patches(plain: PlainModel, images: list[Image.Image], question: str, layers: list[int]) -> torch.Tensor:
+    """With transformers and hooks alone. A space follows the prompt, as in SmolVLM's replies."""
+    decoder, tokenizer = plain.model.get_decoder(), plain.processor.tokenizer
+    blocks, digits = [*decoder.layers, decoder.norm], tokenizer.convert_tokens_to_ids(list("0123456789"))
+    inputs = [plain.inputs([image], [question], [" "]) for image in images]
+    image = inputs[0]["input_ids"][0] == plain.model.config.image_token_id
+    answer = torch.arange(len(image), device=image.device) == len(image) - 1
+
+    def run(which: int, hooks: dict[Any, Any]) -> torch.Tensor:
+        handles = [block.register_forward_pre_hook(hook) for block, hook in hooks.items()]
+        logits = plain.model(**inputs[which], logits_to_keep=1).logits[0, -1, digits].cpu()
+        for handle in handles:
+            handle.remove()
+        return logits
+
+    states: list[list[torch.Tensor]] = [[], []]
+    rows = [[run(i, dict.fromkeys(blocks, lambda _, x, i=i: states[i].append(x[0].clone())))] for i in (0, 1)]
+    for which in (0, 1):
+        for tokens in (image, ~image & ~answer, answer):
+            for layer in layers:
+                mixed = torch.where(tokens[:, None], states[1 - which][layer], states[which][layer])
+                rows[which].append(run(which, {blocks[layer]: lambda *_, mixed=mixed: mixed}))
+    return torch.stack([torch.stack(row) for row in rows])

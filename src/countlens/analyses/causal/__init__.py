@@ -1,0 +1,1 @@
+"""Which states the answer depends on: patching, steering, and what became of the count in wrong answers."""

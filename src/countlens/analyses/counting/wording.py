@@ -1,0 +1,50 @@
+"""Errors and comparisons in words, for the terminal and the report alike. Light enough for planning."""
+
+import math
+from collections.abc import Iterator
+
+from countlens.scoring.certainty import MIN_GROUPS, Cells, change, is_clear, number, span
+
+
+def errors(row: Cells) -> Iterator[str]:
+    """From a row of errors.csv."""
+    if not math.isnan(error := number(row["error"])):
+        left_out = number(row["unread"]) + number(row["runaway"])
+        yield (
+            f"Mean absolute error {error:.2f} ({span(_part(row, 'error'), 2)}), and bias {number(row['bias']):+z.2f} "
+            f"({span(_part(row, 'bias'), 2)}){f', without {left_out:.0f} unread or runaway answers' * (left_out > 0)}."
+        )
+        median = "" if math.isnan(number(row["median_error"])) else f"Median error {number(row['median_error']):g}. "
+        yield f"{median}On average an answer is off by {number(row['relative_error']):.0f}% of the true count."
+    worse = ", which is less than the model's" * (number(row["commonest_error"]) < error)
+    yield (
+        f"Always answering {number(row['commonest']):.0f}, the commonest count, would get "
+        f"{number(row['commonest_accuracy']):.0f}% right, with a mean absolute error of "
+        f"{number(row['commonest_error']):.2f}{worse}."
+    )
+
+
+def comparison(row: Cells) -> str:
+    """From a row of model_comparisons.csv."""
+    error = by_error(row)
+    how = f"{span(error, 2)}; {'clear' if is_clear(error) else 'not clear'}"
+    return (
+        f"{row['model']} minus {row['other']} on {row['dataset']}, question by question: accuracy "
+        f"{change(row, 'difference')}, and capped error {number(row['error_difference']):+z.2f} "
+        f"({how if number(row['groups']) >= MIN_GROUPS else 'likewise'}). Only the first is right on "
+        f"{row['only_model']} of {row['n']} questions, and only the second on {row['only_other']}."
+    )
+
+
+def by_error(row: Cells) -> Cells:
+    """The comparison as if it were about the capped error, with the sign that makes more better."""
+    return {
+        **row,
+        **_part(row, "error"),
+        "p_value": row["error_p_value"],
+        "difference": -number(row["error_difference"]),
+    }
+
+
+def _part(row: Cells, name: str) -> Cells:
+    return {"ci_low": row[f"{name}_low"], "ci_high": row[f"{name}_high"]}

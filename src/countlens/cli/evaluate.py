@@ -1,0 +1,116 @@
+"""`countlens evaluate`: how well does this model count the things in these photos?"""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import chdir
+from pathlib import Path
+
+import yaml
+
+from countlens.analyses.plan import DOWNLOADED, Config, Plan
+from countlens.cli.naming import catalog_entry, free_name
+from countlens.core.errors import InputError
+from countlens.core.files import write_text
+from countlens.core.stamps import peek
+from countlens.study import closing
+from countlens.study.config import load_config
+from countlens.study.opening import RECORD
+from countlens.study.outline import Outline
+from countlens.study.yaml_file import read_yaml
+
+_CONFIG = Path("config.yaml")
+_HEADER = """# Edit this study to word the classes (photos.NAME.labels), or to add probes or a repair, and run
+#     countlens run --cores all --configfile config.yaml
+# `countlens evaluate` keeps your keys, but not your comments, when it adds a model or photos.
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", help="a hub id, a name in the catalog, or a folder")
+    parser.add_argument("photos", type=Path, help="a folder with COCO, Pascal VOC or YOLO labels, or a metadata.csv")
+    parser.add_argument("-d", "--directory", type=Path, help="where the study goes (default: runs/NAME-OF-PHOTOS)")
+    parser.add_argument("--limit", type=_positive, metavar="N", help="use a seeded sample of so many photos")
+
+
+def run(model: str, photos: Path, directory: Path | None, limit: int | None) -> int:
+    if not (photos := photos.expanduser().resolve()).is_dir():
+        raise InputError(f"{photos} is not a folder. Give the folder that holds the photos and their labels.")
+    directory = (directory or Path("runs", free_name(photos.name, ()))).expanduser().resolve()
+    if directory.is_relative_to(photos):
+        raise InputError(f"The study would go to {directory}, among the photos. Give another folder with -d.")
+    file = directory / _CONFIG
+    if (directory / RECORD).is_file() and not file.is_file():
+        raise InputError(f"{directory} holds a study without a {_CONFIG} beside it. Give another folder with -d.")
+    before = read_yaml(file) if file.is_file() else None
+    user = read_yaml(file) if before else _bare_study(directory)
+    defaults = load_config({})
+    name, entry = catalog_entry(model, defaults["catalog"] | _complete(user.get("catalog") or {}))
+    dataset = _add(user, name, entry, photos, limit, defaults)
+
+    directory.mkdir(parents=True, exist_ok=True)
+    with chdir(directory):
+        plan = Plan(load_config(user, str(file)))
+        if user != before:
+            write_text(file, _HEADER + yaml.safe_dump(user, sort_keys=False, allow_unicode=True))
+        print(f"The study's config is {file}", flush=True)
+        _evaluate(plan, dataset)
+    return 0
+
+
+def _bare_study(directory: Path) -> Config:
+    return {
+        "study": free_name(directory.name, ()),
+        "models": [],
+        "photos": {},
+        "datasets": [],
+        "inference": {"max_new_tokens": 32},
+        "repair": {"methods": []},
+        "quantifiers": {"models": []},
+    }
+
+
+def _complete(catalog: Config) -> Config:
+    """Without the entries that only change a key of a built-in one."""
+    return {name: entry for name, entry in catalog.items() if "checkpoint" in entry}
+
+
+def _add(user: Config, name: str, entry: Config, photos: Path, limit: int | None, defaults: Config) -> str:
+    """Put the model and the photos in the config, unless they are there, and return the photos' name."""
+    user["models"] = list(dict.fromkeys([*(user.get("models") or []), name]))
+    if entry:
+        user["catalog"] = (user.get("catalog") or {}) | {name: entry}
+    sets = user["photos"] = user.get("photos") or {}
+    same = (key for key in sets if Path(sets[key]["path"]).expanduser().resolve() == photos)
+    dataset = next(same, None) or free_name(photos.name, [*sets, *defaults["stimuli"], *DOWNLOADED, "practice"])
+    sets.setdefault(dataset, {"path": str(photos), "probe": False}).update({"sample": limit} if limit else {})
+    return dataset
+
+
+def _evaluate(plan: Plan, dataset: str) -> None:
+    from countlens.cli.workflow import run_quietly
+    from countlens.datasets.file import read_files
+
+    run_quietly(_CONFIG, [str(path := Path(f"results/datasets/{dataset}.parquet"))], "Reading the labels and photos", 0)
+    files, stamp = read_files(path), peek(path)
+    print(f"{len(files):,} questions about {len(set(files)):,} photos.", *stamp["notes"], sep="\n", flush=True)
+    answers = (Path(f"results/answers/{model}/{dataset}.parquet") for model in plan.models)
+    due = [one.parent.name for one in answers if not one.is_file() or peek(one)["content"] != stamp["content"]]
+    done = sum(_answered(model, dataset, stamp["content"]) for model in due)
+    doing = f"Asking {', '.join(due)}" if due else "Bringing the report up to date"
+    run_quietly(_CONFIG, ["report"], doing, len(due) * len(files) - done, "Writing the report.")
+    outline = Outline(plan)
+    made = [path for analysis in outline.analyses for paths in analysis.inputs().values() for path in paths]
+    print(closing.headlines(outline, {*made, *outline.summaries(), "results/report.html"}))
+
+
+def _answered(model: str, dataset: str, content: str) -> int:
+    """By an earlier run that was stopped."""
+    from countlens.core.parquet import read_parquet
+
+    shards = map(read_parquet, Path(f"results/shards/answers/{model}/{dataset}").glob("[!.]*.parquet"))
+    return sum(frame["id"].nunique() for frame, stamp in shards if stamp["content"] == content)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"give a whole number from 1, not {text!r}")
+    return int(text)
