@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: run test system-test lint bench pins
+.PHONY: run test system-test gpu-test lint bench pins
 
 run: $(READY)
 	$(BIN)/snakemake --cores $(CORES)
@@ -14,6 +14,10 @@ test: $(READY)
 # SLURM, conda, installation and kill -9. Needs root, and the programs that .ci/run installs.
 system-test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m system
+
+# Once on a new cluster, on a GPU node. It needs no network.
+gpu-test: $(READY)
+	$(BIN)/pytest -m gpu tests/gpu
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/cluster.smk"
 include: "workflow/rules/freshness.smk"
 include: "workflow/rules/datasets.smk"
 include: "workflow/rules/inference.smk"
@@ -20,6 +21,7 @@ for rule_file in filter(Path.is_file, (ROOT / f"workflow/rules/{one.name}.smk" f
     include: rule_file
 
 
+include: "workflow/rules/served.smk"
 include: "workflow/rules/report.smk"
 
 
@@ -29,7 +31,7 @@ rule all:
         "results/report.html",
 
 
-# fetch, datasets, a target for each analysis (evaluate, probe, repair, quantifiers), and report.
+# fetch, datasets, a target for each analysis (evaluate, probe, causal, repair, quantifiers), and report.
 for target, files in (outline.targets() | {"report": rules.all.input}).items():
 
     rule:

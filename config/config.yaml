@@ -137,6 +137,7 @@ quantifiers:
 bpc:
   source: https://huggingface.co/datasets/allenai/pixmo-count/resolve/ebf51cf70e45d12374e64d475862e4f8d21d31d0
   manifest: null
+  images: null
   seed: 42
   max_loss: 0.25
 

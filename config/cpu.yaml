@@ -32,6 +32,11 @@ inference:
 probes:
   datasets: [baseline, varied-size]
 
+causal:
+  models: [smolvlm-500m, smolvlm-256m]
+  pairs: 24
+  layers: 17
+
 repair:
   anchor_images: 24
   anchor_texts: 780

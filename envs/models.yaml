@@ -12,6 +12,7 @@ dependencies:
       - num2words==0.5.14
       - numpy==2.4.6
       - open_clip_torch==4.3.0
+      - openai==3.76.1
       - pandas==3.0.6
       - peft==0.22.0
       - pillow==12.3.0

@@ -4,6 +4,7 @@ with serve() as server:
     url = server.add("/a.png", Reply(status=429), Reply(data))
 """
 
+import json
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -31,6 +32,7 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.routes = {}
         self.requests = []
+        self.posts = []
         self.closing = threading.Event()
 
     def add(self, path, *replies):
@@ -44,10 +46,26 @@ class Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
+    def do_POST(self):
+        """A reply may be a function of the request's JSON."""
+        self.server.posts.append(
+            (self.headers, body := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        )
+        self.do_GET(body)
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self, body=None):
         self.server.requests.append((self.path, time.monotonic()))
-        replies = self.server.routes.get(self.path, [Reply(status=404)])
+        replies = self.server.routes.get(self.path) or self.server.routes.get(
+            self.path.split("?")[0], [Reply(status=404)]
+        )
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
+        reply = reply(body) if callable(reply) else reply
         headers = {"Content-Length": len(reply.body), **reply.headers}
         lines = [f"{name}: {value}" for name, value in headers.items() if value is not None]
         head = "\r\n".join([f"HTTP/1.0 {reply.status} Scripted", *lines, "", ""]).encode()

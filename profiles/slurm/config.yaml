@@ -8,6 +8,7 @@ latency-wait: 60
 # Memory and time grow with each attempt.
 retries: 2
 keep-going: true
+slurm-requeue: true # SITE: remove it if sbatch refuses --requeue
 
 default-resources:
   slurm_partition: cpu # SITE
@@ -20,6 +21,8 @@ set-resources:
   infer:
     slurm_partition: gpu # SITE
     gpu: 1 # SITE: where only --gres is accepted, replace this line with  gres: "'gpu:1'"
+    nodes: 1
+    # constraint: a100  # SITE: where the partition has cards that are too small or too old
 
 set-threads:
   read_photos: 1

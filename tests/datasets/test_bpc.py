@@ -7,6 +7,8 @@ from countlens.datasets.photos.bpc import balance, build_bpc, read_manifest
 from countlens.datasets.photos.splits import drop_overlap
 from tests.datasets.photos import photo, read_back, sha256
 from tests.server import Reply
+from tests.workflow.studies import linked_photos
+from tests.workflow.studies import photo as drawn
 
 ONCE = Limits(retries=0)
 
@@ -125,3 +127,12 @@ def test_a_pause_asked_for_during_the_trial_holds_after_it(server, tmp_path):
     with pytest.raises(InputError, match="Run again to resume"):
         build_bpc(tmp_path / "out.parquet", tmp_path, "unused", str(tmp_path / "m.csv"), 0, 1, Limits(1, retries=0))
     assert len(server.requests) == 2
+
+
+def test_images_at_hand_are_found_by_their_hash_and_not_downloaded(server, tmp_path):
+    manifest = linked_photos(server, tmp_path)["manifest"]
+    (tmp_path / "mine/old").mkdir(parents=True)
+    for index in (0, 15):
+        (tmp_path / f"mine/old/any {index}.dat").write_bytes(drawn(2 + index % 4, index))
+    build_bpc(tmp_path / "out.parquet", tmp_path / "cache", "", manifest, 0, 0, Limits(), str(tmp_path / "mine"))
+    assert len(read_back(tmp_path / "out.parquet")[0]) == 16 and server.times("/0.png") == server.times("/15.png") == []

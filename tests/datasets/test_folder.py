@@ -129,7 +129,7 @@ def test_groups_ids_and_optional_columns(build):
         "1.png": ("tree", None, None),
         "2.png": ("2.png", None, None),
     }
-    assert "not used: camera, size_norm (not all plain numbers)." in notes
+    assert "only split the scores: camera, size_norm (not all plain numbers)." in notes
     assert "count once: 2.png" in notes
 
 

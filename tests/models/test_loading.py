@@ -149,7 +149,9 @@ def test_missing_weights_are_refused(load, tiny, tmp_path):
 
 def test_a_gated_model_says_how_to_get_access(monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(HfApi, "list_repo_files", Mock(side_effect=GatedRepoError("403", response=Mock(headers={}))))
+    gated = Mock(side_effect=GatedRepoError("403", response=Mock(headers={})))
+    monkeypatch.setattr(HfApi, "list_repo_files", gated)
+    monkeypatch.setattr("countlens.models.local.fetch.snapshot_download", gated)
     with pytest.raises(InputError, match=r"Accept its terms at https://huggingface.co/org/name.*hf auth login"):
         fetch_model("mine", {"checkpoint": "org/name"})
 
@@ -160,5 +162,5 @@ def test_a_model_that_was_not_fetched_names_the_command():
 
 
 def test_a_device_that_is_not_there_is_explained():
-    with pytest.raises(InputError, match="Set it to auto or cpu"):
+    with pytest.raises(InputError, match="set it to cpu"):
         choose_runtime("cuda:63")

@@ -17,7 +17,22 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.workflow.studies import ROOT, command, run, snakemake, tiny_study
+from countlens.study.config import merge
+from countlens.study.yaml_file import read_yaml
+from tests.datasets.test_countbenchqa import FILE as COUNTBENCHQA_FILE
+from tests.datasets.test_countbenchqa import TABLE as COUNTBENCHQA
+from tests.server import serve
+from tests.workflow.studies import (
+    MODEL,
+    RATINGS,
+    ROOT,
+    command,
+    linked_photos,
+    rated_stand_ins,
+    run,
+    snakemake,
+    tiny_study,
+)
 
 pytestmark = pytest.mark.system
 
@@ -33,17 +48,13 @@ def same_as_local(config, tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     local = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "local"
 
-    def compare(folder):
+    def compare(folder, patterns=("answers/*/*", "tables/*.csv", "probes/*/*.csv"), more_than=15):
         with local.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not local.exists():
                 snakemake(local, config)
-        names = [
-            path.relative_to(local)
-            for pattern in ("answers/*/*", "tables/*.csv", "probes/*/*.csv")
-            for path in local.glob(f"results/{pattern}")
-        ]
-        assert len(names) > 20
+        names = [path.relative_to(local) for pattern in patterns for path in local.glob(f"results/{pattern}")]
+        assert len(names) > more_than
         for name in names:
             read = pd.read_csv if name.suffix == ".csv" else pd.read_parquet
             pd.testing.assert_frame_equal(read(folder / name), read(local / name), obj=str(name))
@@ -109,8 +120,28 @@ def test_an_installation_with_only_snakemake_runs_under_conda_in_an_empty_folder
     assert "Nothing to be done" in run(line, cwd=tmp_path / "run")
 
 
-def test_slurm_gives_a_gpu_to_model_rules_only(config, tmp_path, same_as_local):
+def rehearsal(config, tiny, folder):
+    """config/paper.yaml with a tiny model of each kind, few scenes, and stand-ins for its downloads."""
+    small = {key: config[key] for key in ("stimuli", "inference", "probes", "repair")}
+    paper = merge(
+        read_yaml(ROOT / "config/paper.yaml"),
+        small | {"models": [MODEL, "clip"], "inference": config["inference"] | {"shard_size": 1000}},
+    )
+    paper["stimuli"], paper["probes"]["datasets"] = config["stimuli"], ["baseline"]
+    paper["catalog"] = {name: tiny(name) | {"billions": 0.1} for name in paper["models"]}
+    paper["quantifiers"] |= {"models": [MODEL], "rotations": 1, "max_new_tokens": 2} | rated_stand_ins(folder, 40)
+    paper["quantifiers"]["datasets"] = ["vaquum"] * RATINGS.is_file() + ["quantifier-scenes"]
+    (folder / "copy/data").mkdir(parents=True)
+    COUNTBENCHQA.to_parquet(folder / "copy" / COUNTBENCHQA_FILE)
+    with serve() as server:
+        paper |= {"countbenchqa": {"source": str(folder / "copy")}, "bpc": linked_photos(server, folder)}
+        snakemake(folder / "run", paper, "fetch")
+    return paper
+
+
+def test_the_papers_study_runs_on_slurm_with_a_gpu_for_model_rules_only(config, tiny, tmp_path, same_as_local):
     needs("slurmctld", "slurmd", "munged", "ip")
+    config = rehearsal(config, tiny, tmp_path)
     private = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
     # This cluster keeps no accounts, and its jobs take seconds.
     quick = (
@@ -127,7 +158,7 @@ def test_slurm_gives_a_gpu_to_model_rules_only(config, tmp_path, same_as_local):
         python=tmp_path / "python",
     )
     line = [sys.executable, str(ROOT / "tests/workflow/warm.py"), str(tmp_path), *line]
-    run([*private, "bash", str(Path(__file__).with_name("one_node.sh")), str(tmp_path / "node"), *line], timeout=900)
+    run([*private, "bash", str(Path(__file__).with_name("one_node.sh")), str(tmp_path / "node"), *line], timeout=2400)
 
     jobs = (tmp_path / "node/jobs").read_text().splitlines()
     asked = {
@@ -138,11 +169,14 @@ def test_slurm_gives_a_gpu_to_model_rules_only(config, tmp_path, same_as_local):
         )
         for job in jobs
     }
-    gpu_rules = {"infer", "save_head", "record_anchors", "measure_side_effects"}
+    gpu_rules = {"infer", "save_head", "record_anchors", "measure_side_effects", "train_full", "ask_quantifiers"}
+    gpu_rules |= {"generate_repaired"}
     assert {(rule, True, True) for rule in gpu_rules} | {("probe_layers", False, False)} <= asked
     assert all(partition == gpu == (rule in gpu_rules) for rule, partition, gpu in asked)
-    assert "fetch_model" not in {rule for rule, _, _ in asked}
-    same_as_local(tmp_path / "run")
+    assert "fetch_model" not in {rule for rule, _, _ in asked} and all("Requeue=1" in job for job in jobs)
+    accuracy = pd.read_csv(tmp_path / "run/results/tables/accuracy.csv")
+    assert list(accuracy.query("dataset == 'countbenchqa'")["n"]) == [2, 2]
+    same_as_local(tmp_path / "run", ("answers/*/*", "probes/*/*.csv"), 2)
 
 
 def test_a_run_killed_five_times_ends_as_an_undisturbed_one(config, tmp_path, same_as_local):

@@ -163,26 +163,37 @@ def run_every_stage(tiny, folder, scenes, rated, root):
     config["quantifiers"] |= {"models": [MODEL], "datasets": ["quantifier-scenes", "orchard"], "bins": 3, "per_bin": 4}
     config["quantifiers"]["segmenter"] = {"checkpoint": str(clipseg(folder / "clipseg")[0])}
     if rated and RATINGS.is_file():
-        (folder / "stand-ins").mkdir()
-        for index, name in enumerate(pd.read_csv(RATINGS)["img_name"].unique()[:rated]):
-            (folder / "stand-ins" / name.split("_")[1]).write_bytes(photo(index % 30, index % 3))
-        images = {"fsc147": str(folder / "stand-ins"), "visual_genome": str(folder / "stand-ins")}
-        config["quantifiers"] |= {"ratings": str(RATINGS), **images}
+        config["quantifiers"] |= rated_stand_ins(folder, rated)
         config["quantifiers"]["datasets"].append("vaquum")
 
     with serve() as server:
-        rows = [(split, i) for i, split in enumerate(["train"] * 6 + ["validation"] * 2 + ["test"] * 8)]
-        links = [(split, i, "people", 2 + i % 4, server.add(f"/{i}.png", photo(2 + i % 4, i))) for split, i in rows]
-        manifest = pd.DataFrame(links, columns=["split", "image_id", "label", "count", "image_url"])
-        manifest["image_sha256"] = [sha256(photo(2 + i % 4, i)).hexdigest() for _, i in rows]
-        manifest.to_csv(folder / "manifest.csv", index=False)
-        del server.routes["/15.png"]
-        config["bpc"] = {"manifest": str(folder / "manifest.csv")}
+        config["bpc"] = linked_photos(server, folder)
         snakemake(folder / "run", config, "fetch", root=root)
     output = snakemake(folder / "run", config, root=root)
     return SimpleNamespace(
         folder=folder / "run", results=folder / "run/results", root=root, config=config, output=output
     )
+
+
+def rated_stand_ins(folder, n):
+    """The keys for VAQUUM's ratings, with drawings in place of `n` of its images."""
+    if not RATINGS.is_file():
+        return {}
+    (images := folder / "stand-ins").mkdir()
+    for index, name in enumerate(pd.read_csv(RATINGS)["img_name"].unique()[:n]):
+        (images / name.split("_")[1]).write_bytes(photo(index % 30, index % 3))
+    return {"ratings": str(RATINGS), "fsc147": str(images), "visual_genome": str(images)}
+
+
+def linked_photos(server, folder):
+    """The keys for a bpc of 16 links, the last of which is dead."""
+    rows = [(split, i) for i, split in enumerate(["train"] * 6 + ["validation"] * 2 + ["test"] * 8)]
+    links = [(split, i, "people", 2 + i % 4, server.add(f"/{i}.png", photo(2 + i % 4, i))) for split, i in rows]
+    manifest = pd.DataFrame(links, columns=["split", "image_id", "label", "count", "image_url"])
+    manifest["image_sha256"] = [sha256(photo(2 + i % 4, i)).hexdigest() for _, i in rows]
+    manifest.to_csv(folder / "manifest.csv", index=False)
+    del server.routes["/15.png"]
+    return {"manifest": str(folder / "manifest.csv")}
 
 
 def photo(count, index=0):

@@ -1,5 +1,6 @@
 import gc
 import inspect
+import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -26,13 +27,6 @@ DATASET = "results/datasets/{dataset}.parquet"
 LONG, LONGEST, SHORT = 1, 2, 3
 
 shell.prefix(opening.job_shell(ROOT))
-
-for overrides in (
-    workflow.resource_settings._parsed_overwrite_resources,
-    workflow.resource_settings._parsed_overwrite_threads,
-):
-    for name in [name for analysis in outline.analyses for name in analysis.gpu_rules if "infer" in overrides]:
-        overrides.setdefault(name, overrides["infer"])
 
 
 wildcard_constraints:

@@ -1,5 +1,3 @@
-import re
-
 from countlens.datasets.roles import DATASETS
 
 SCENES, FOLDERS = ("|".join(map(re.escape, plan.config[key])) or "(?!)" for key in ("stimuli", "photos"))
@@ -81,6 +79,7 @@ rule download_photos:
         settings=told(Plan.photos),
         limits=plan.config["downloads"],
         max_loss=plan.config["bpc"]["max_loss"],
+        images=plan.config["bpc"]["images"],
     script:
         JOB
 

@@ -5,6 +5,7 @@ import snakemake.dag
 import snakemake.jobs
 
 from countlens.study.job import Job
+from countlens.study.requests import planned_requests
 from countlens.study.warnings import corrections
 
 causes = {}
@@ -74,7 +75,11 @@ def announce(dag):
     notes = [f"{path} is out of date. What changed: {cause}." for path, cause in sorted(redone.items()) if cause]
     if following := sorted(path for path in redone if not redone[path]):
         notes.append(f"These {len(following)} stored results will be redone too: {', '.join(following)}")
+    asking = (job for job in dag.needrun_jobs() if job.rule.name.endswith("_served"))
     with opening.refusing():
+        notes += planned_requests(
+            outline, ((job.rule.name, job.wildcards.model, job.wildcards.dataset, job.params.shard) for job in asking)
+        )
         for note in [*notes, *freshness.notes, *corrections(outline, redone)]:
             logger.warning(note)
 

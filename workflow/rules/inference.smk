@@ -45,6 +45,7 @@ rule infer:
         version=INFERENCE.number,
         settings=told(Plan.inference),
         shard=answer_shard,
+        connection=told(Plan.connection),
     script:
         JOB
 

@@ -97,6 +97,7 @@ rule ask_quantifiers:
         version=quantifying.ANSWERS.number,
         settings=told(quantifying.asking),
         shard=quantifier_shard,
+        connection=told(Plan.connection),
     script:
         JOB
 

@@ -60,7 +60,13 @@ properties:
       properties:
         checkpoint: {type: string, minLength: 1, description: A hub id or a folder.}
         revision: {type: string, description: A commit or tag on the hub; quote it if it is all digits.}
-        kind: {enum: [generative, dual-encoder]}
+        kind: {enum: [generative, dual-encoder, served]}
+        url: {type: string}
+        key_variable: {type: [string, "null"]}
+        concurrency: {<<: *positive, maximum: 256, description: The most requests at a time.}
+        retries: {type: integer, minimum: 0, maximum: 100}
+        body: {type: object, description: "Further fields of each request, such as {reasoning_effort: low}."}
+        gpus: {<<: *positive, description: The GPUs that a cluster job asks for.}
         library: {type: string}
         architecture: {type: [string, "null"], description: The name of the architecture in open_clip.}
         processor: {type: object, description: Options for the processor.}
@@ -147,6 +153,7 @@ properties:
     properties:
       source: {type: string}
       manifest: *place
+      images: {type: [string, "null"], description: A folder of images that are already downloaded.}
       seed: *seed
       max_loss: &loss {type: number, minimum: 0, maximum: 1, description: The share of images that may be lost.}
   countbenchqa: {<<: *closed, properties: {source: {type: string}}}

@@ -14,12 +14,16 @@ from countlens.core.jobs import launch
 
 def load():
     from countlens.inference.first_check import require_sound
-    from countlens.models.load import load_model
+    from countlens.models.load import connect, load_model
+    from countlens.models.record import ModelRecord
 
-    settings, device = snakemake.params.settings, snakemake.resources.device
+    record, settings, resources = Path(snakemake.input.record), snakemake.params.settings, snakemake.resources
+    if connection := snakemake.params.get("connection"):
+        return connect(ModelRecord.read(record), connection, Path("results/served", record.stem))
     random_encoder = settings.get("keep") == "encoder"
-    model = load_model(Path(snakemake.input.record), device, settings["dtype"], random_encoder)
-    if snakemake.resources.check and not random_encoder:
+    given_gpu = bool(resources.get("gpu")) or "gpu" in str(resources.get("gres"))
+    model = load_model(record, resources.device, settings["dtype"], random_encoder, given_gpu)
+    if resources.check and not random_encoder:
         require_sound(model)
     return model
 

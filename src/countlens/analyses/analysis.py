@@ -39,6 +39,7 @@ class Analysis(ABC):
     terms: ClassVar[Mapping[str, str]] = {}  # For the report's glossary
     versions: ClassVar[tuple[Version, ...]] = ()
     gpu_rules: ClassVar[tuple[str, ...]] = ()  # These get what a profile gives `infer`
+    served_rule: ClassVar[str] = ""  # The one that asks a served model
 
     @abstractmethod
     def inputs(self) -> dict[str, list[str]]:
@@ -69,6 +70,10 @@ class Analysis(ABC):
 
     def images(self, model: str) -> int:
         """Its work for a model, in the time that counting one image takes."""
+        return 0
+
+    def requests(self, model: str, dataset: str) -> int:
+        """How many its `served_rule` sends for each row of the dataset."""
         return 0
 
     def left_out(self) -> Iterable[tuple[str, str]]:

@@ -13,6 +13,7 @@ from countlens.core.digests import Local, list_files
 from countlens.core.files import read_json
 from countlens.datasets.scenes.checks import scene_count
 from countlens.inference.settings import Asking, Keep
+from countlens.models.connection import Connection, connection_of
 from countlens.models.families import FAMILIES, Ability, Family, family_key
 from countlens.models.record import LOADING, hash_checkpoint, without_defaults
 
@@ -63,7 +64,9 @@ class Plan:
 
     def setting(self, model: str, key: str) -> Any:
         """An inference setting, which a catalog entry can override."""
-        return self.entry(model).get(key, self.config["inference"][key])
+        entry = self.entry(model)
+        spread = {"device": "spread"} if entry.get("gpus", 1) > 1 else {}
+        return (self.config["inference"] | spread | entry)[key]
 
     def family(self, model: str) -> Family:
         return FAMILIES[family_key(self.entry(model))]
@@ -88,7 +91,7 @@ class Plan:
         if dataset in DOWNLOADED:
             return DOWNLOADED[dataset]
         own = self.config["photos"][dataset]
-        return min(len(list_files(own["path"])), own.get("sample") or math.inf)
+        return int(min(len(list_files(own["path"])), own.get("sample") or math.inf))
 
     def n_shards(self, images: int) -> int:
         return max(math.ceil(images / int(self.config["inference"]["shard_size"])), 1)
@@ -110,7 +113,18 @@ class Plan:
         return [f"results/places/{model}.parquet"] if swept else []
 
     def loading(self, model: str) -> Config:
-        return {key: value for key, value in self.entry(model).items() if key in LOADING}
+        """Unless a served model has a `revision`, only its address tells it from another of the same name."""
+        entry = self.entry(model)
+        return {key: entry[key] for key in entry if key in LOADING or (key == "url" and not entry.get("revision"))}
+
+    def connection(self, model: str) -> Connection | None:
+        return connection_of(self.entry(model))
+
+    def why_closed(self, model: str) -> str:
+        """Of a model that doesn't open."""
+        if self.can(model, "matches"):
+            return "a dual encoder writes no text"
+        return "a server gives text, and no states" if self.connection(model) else "its adapter records no states"
 
     def checkpoint(self, model: str) -> Config:
         return checkpoint_settings(model, self.loading(model))
@@ -123,7 +137,10 @@ class Plan:
             {"seed": 0} | self.config["photos"][dataset] if dataset in self.config["photos"] else self.config[dataset]
         )
         return with_files(
-            {key: entry[key] for key in entry if key not in ("max_loss", "probe")}, "path", "source", "manifest"
+            {key: entry[key] for key in entry if key not in ("max_loss", "probe", "images")},
+            "path",
+            "source",
+            "manifest",
         )
 
     def dtype(self, model: str) -> Config:
@@ -161,6 +178,8 @@ def adapted_name(model: str, seed: int) -> str:
 def checkpoint_settings(model: str, entry: Config) -> Config:
     """A folder stands for its files, wherever it lies; and while it is out of reach, for those that it had."""
     settings, folder = without_defaults(entry), Path(entry["checkpoint"]).expanduser()
+    if entry.get("kind") == "served":
+        return settings
     if folder.is_dir():
         return settings | {"checkpoint": hash_checkpoint(folder)}
     record = read_json(Path(f"results/models/{model}.json"))

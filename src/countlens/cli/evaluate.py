@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from countlens.analyses.plan import DOWNLOADED, Config, Plan
-from countlens.cli.naming import catalog_entry, free_name
+from countlens.cli.naming import catalog_entry, free_name, served_entry
 from countlens.core.errors import InputError
 from countlens.core.files import write_text
 from countlens.core.stamps import peek
@@ -29,9 +29,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("photos", type=Path, help="a folder with COCO, Pascal VOC or YOLO labels, or a metadata.csv")
     parser.add_argument("-d", "--directory", type=Path, help="where the study goes (default: runs/NAME-OF-PHOTOS)")
     parser.add_argument("--limit", type=_positive, metavar="N", help="use a seeded sample of so many photos")
+    parser.add_argument("--url", help="of an OpenAI-compatible server; MODEL is then the server's name for the model")
+    parser.add_argument("--key-variable", metavar="NAME", help="the environment variable that holds that server's key")
 
 
-def run(model: str, photos: Path, directory: Path | None, limit: int | None) -> int:
+def run(
+    model: str, photos: Path, directory: Path | None, limit: int | None, url: str | None, key_variable: str | None
+) -> int:
+    if key_variable and not url:
+        raise InputError("--key-variable is for a served model. Give its --url too.")
     if not (photos := photos.expanduser().resolve()).is_dir():
         raise InputError(f"{photos} is not a folder. Give the folder that holds the photos and their labels.")
     directory = (directory or Path("runs", free_name(photos.name, ()))).expanduser().resolve()
@@ -43,7 +49,8 @@ def run(model: str, photos: Path, directory: Path | None, limit: int | None) -> 
     before = read_yaml(file) if file.is_file() else None
     user = read_yaml(file) if before else _bare_study(directory)
     defaults = load_config({})
-    name, entry = catalog_entry(model, defaults["catalog"] | _complete(user.get("catalog") or {}))
+    catalog = defaults["catalog"] | _complete(user.get("catalog") or {})
+    name, entry = served_entry(model, url, key_variable, catalog) if url else catalog_entry(model, catalog)
     dataset = _add(user, name, entry, photos, limit, defaults)
 
     directory.mkdir(parents=True, exist_ok=True)

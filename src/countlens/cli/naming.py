@@ -22,6 +22,16 @@ def catalog_entry(model: str, catalog: Config) -> tuple[str, Config]:
     return free_name(Path(checkpoint).name, catalog), {"checkpoint": checkpoint}
 
 
+def served_entry(model: str, url: str, key_variable: str | None, catalog: Config) -> tuple[str, Config]:
+    """Its answers may be long, since a model that thinks says nothing within a few tokens."""
+    key = {"key_variable": key_variable} if key_variable else {}
+    for name, entry in catalog.items():
+        if (entry["checkpoint"], entry.get("url")) == (model, url):
+            return name, entry | key
+    entry = {"kind": "served", "checkpoint": model, "url": url, "max_new_tokens": 1024}
+    return free_name(f"{Path(model).name}-served", catalog), entry | key
+
+
 def free_name(text: str, taken: Collection[str]) -> str:
     """One that can be part of a file's name."""
     name = re.sub(r"[^a-z0-9._]+", "-", text.lower()).strip("-._")[:60] or "unnamed"

@@ -12,7 +12,7 @@ from countlens.inference.batching import images_of, in_batches
 from countlens.inference.conformance import check_model
 from countlens.inference.questions import Questions
 from countlens.inference.visits import Visit, visitor_for
-from countlens.models.load import adapter_for
+from countlens.models.load import adapter_for, connect
 from countlens.models.local.fetch import fetch_model
 from countlens.models.local.runtime import choose_runtime
 from countlens.models.protocols import Answers, Opens
@@ -26,15 +26,17 @@ _LONG_ANSWER = 128
 
 
 def try_model(plan: Plan, name: str) -> bool:
-    runtime = choose_runtime(str(plan.setting(name, "device")), str(plan.setting(name, "dtype")))
-    adapter = adapter_for(fetch_model(name, plan.loading(name)), runtime)
-    print(
-        f"{adapter.record.checkpoint} at {adapter.record.revision[:12]}, on {runtime.device} in {runtime.dtype_name}\n"
-    )
+    if connection := plan.connection(name):
+        adapter = connect(fetch_model(name, plan.loading(name)), connection, None)
+        print(f"{adapter.record.checkpoint} on the server at {connection['url']}\n")
+    else:
+        runtime = choose_runtime(str(plan.setting(name, "device")), str(plan.setting(name, "dtype")))
+        adapter = adapter_for(fetch_model(name, plan.loading(name)), runtime)
+        print(f"{adapter.record.checkpoint} at {adapter.record.revision[:12]}, on {runtime}\n")
 
     job = plan.inference(name, "baseline")
     passed = True
-    for result in check_model(adapter, job["wording"]):
+    for result in () if connection else check_model(adapter, job["wording"]):
         print(f"  {'ok    ' if result.passed else 'FAILED'}  {result.name} ({result.detail})", flush=True)
         passed &= result.passed
 

@@ -2,18 +2,29 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from countlens.core.digests import list_files
 from countlens.core.errors import InputError
 from countlens.core.files import atomic
 from countlens.core.jobs import progress
 from countlens.datasets.images import decode_image
 from countlens.datasets.transfer import DEAD_HOST, THROTTLED, Client, Limits, TransferError, host_of
 
-__all__ = ["Client", "Limits", "Link", "Outcome", "download_file", "download_images", "refuse_passing", "tally"]
+__all__ = [
+    "Client",
+    "Limits",
+    "Link",
+    "Outcome",
+    "adopt_images",
+    "download_file",
+    "download_images",
+    "refuse_passing",
+    "tally",
+]
 
 _IMAGE_LIMITS = Limits()
 _FILE_LIMITS = Limits(timeout=1800, max_megabytes=1000)
@@ -67,6 +78,15 @@ def download_images(
         if looks_dead and alive.intersection(map(host_of, same[name].urls)):
             outcomes[name] = replace(outcome, passing=True)
     return [outcomes[name] for name in names]
+
+
+def adopt_images(folder: Path, wanted: Collection[str], cache: Path) -> None:
+    """Put those of a folder's files in the cache whose SHA-256 is wanted, whatever their names."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Correct `bpc.images`, or remove it.")
+    for file in progress(list_files(str(folder)), f"Looking through {folder}"):
+        if (sha256 := _digest(data := file.read_bytes())) in wanted:
+            _store(cache / _digest(sha256.encode()), data)
 
 
 def refuse_passing(outcomes: Iterable[Outcome], dataset: str, limits: Limits) -> None:

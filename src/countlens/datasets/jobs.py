@@ -7,6 +7,7 @@ from typing import Any
 from countlens.core.jobs import progress
 from countlens.datasets.download import Limits
 from countlens.datasets.file import write_dataset
+from countlens.datasets.photos.asked import questions_about
 from countlens.datasets.photos.bpc import build_bpc
 from countlens.datasets.photos.countbenchqa import build_countbenchqa
 from countlens.datasets.photos.folder import build_folder, folder_content
@@ -24,13 +25,19 @@ def read_photos(settings: dict[str, Any], output: Path) -> None:
     build_folder(PhotoSettings(**settings), output)
 
 
-def download_photos(settings: dict[str, Any], limits: dict[str, Any], max_loss: float, output: Path) -> None:
+def download_photos(
+    settings: dict[str, Any], limits: dict[str, Any], max_loss: float, images: str | None, output: Path
+) -> None:
     cache = Path("results/downloads", output.stem)
     if output.stem == "bpc":
-        build_bpc(output, cache, **settings, max_loss=max_loss, limits=Limits(**limits))
+        build_bpc(output, cache, **settings, max_loss=max_loss, limits=Limits(**limits), at_hand=images)
     else:
         build_countbenchqa(output, cache, settings["source"])
 
 
 def content_of(settings: str, dataset: str) -> str:
     return folder_content(PhotoSettings(**json.loads(settings)), Path(dataset))
+
+
+def n_questions(settings: str) -> int:
+    return len(questions_about(PhotoSettings(**json.loads(settings))).rows)

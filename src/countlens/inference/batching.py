@@ -59,7 +59,7 @@ def in_batches(
                 if len(batch) == 1:
                     raise InputError(
                         f"{description}: out of memory on sample {batch[0]['id']} alone. Use a larger GPU, spread "
-                        "the model with `device: spread`, or lower the resolution in its `processor` options."
+                        "the model (`device: spread`, `gpus`), or lower the resolution in its `processor` options."
                     ) from None
                 limit = len(batch) // 2
                 log.warning("Out of memory with %d images; going on with %d.", len(batch), limit)

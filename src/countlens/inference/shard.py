@@ -16,7 +16,9 @@ from countlens.inference.screening import refused, shown
 from countlens.inference.settings import Asking
 from countlens.inference.states import write_states
 from countlens.inference.visits import visitor_for
-from countlens.models.protocols import Model, Opens
+from countlens.models.protocols import Model, Opens, Served
+
+_COLUMNS = ["id", "prompt", "question", "truth", "raw", "cut_off"]
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +27,8 @@ def run_stamp(model: Model, dataset_stamp: Stamp, settings: Mapping[str, object]
     """What made a model's output on a dataset."""
     return {
         **model.record.stamp(),
-        "dtype": model.runtime.dtype_name,
-        "device": model.runtime.device.type,
+        "dtype": "unknown" if isinstance(model, Served) else model.runtime.dtype_name,
+        "device": "server" if isinstance(model, Served) else model.runtime.device.type,
         "batch_size": batch_size,
         "settings": settings,
         "content": dataset_stamp["content"],
@@ -65,8 +67,7 @@ def infer_shard(
             tick()
             writer.put(index[row["id"]], visit.layers, visit.answer_states)
             for kind, (question, raw, cut_off) in visit.answers.items():
-                records.append((row["id"], kind, question, questions.truth(row, kind), raw, cut_off))
-    records.sort(key=lambda record: index[record[0]])
-    write_parquet(
-        answers, pd.DataFrame(records, columns=["id", "prompt", "question", "truth", "raw", "cut_off"]), stamp
-    )
+                cells = row["id"], kind, question, questions.truth(row, kind), raw, cut_off
+                records.append(dict(zip(_COLUMNS, cells, strict=True)) | visit.served.get(kind, {}))
+    records.sort(key=lambda record: index[record["id"]])
+    write_parquet(answers, pd.DataFrame(records, columns=None if records else _COLUMNS), stamp)

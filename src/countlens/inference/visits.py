@@ -1,7 +1,7 @@
 """One visit to a batch of images: all their answers, and the states that are to be kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
@@ -14,7 +14,7 @@ from countlens.inference.batching import images_of
 from countlens.inference.questions import Questions
 from countlens.inference.settings import Keep
 from countlens.inference.states import END, AnswerStates, Array
-from countlens.models.protocols import Answers, Model, Opens
+from countlens.models.protocols import Answers, Model, Opens, Served
 
 if TYPE_CHECKING:
     from countlens.models.local.dual import DualEncoder
@@ -27,12 +27,14 @@ class Answer(NamedTuple):
     cut_off: bool = False
 
 
-class Visit(NamedTuple):
+@dataclass(frozen=True)
+class Visit:
     """What one row of a dataset gave. `answers` has one for each kind of prompt."""
 
     answers: dict[str, Answer]
     layers: dict[str, Array]  # [layers, 1, ...]
     answer_states: AnswerStates | None = None
+    served: dict[str, Row] = field(default_factory=dict)  # What a server said with each answer
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,9 @@ class GenerativeVisitor:
                     mine.append(Visit({}, _sample(layers, i), along[i]))
             for row, mine, raw, cut_off in zip(turns[turn], visits, generated.texts, generated.cut_off, strict=True):
                 mine[turn].answers[kind] = Answer(self.questions.text(row, kind), raw, cut_off)
+            if isinstance(self.model, Served):
+                for mine, details in zip(visits, self.model.details(context), strict=True):
+                    mine[turn].served[kind] = details
         return visits
 
     def _kept(self, context: Any, rows: list[Row]) -> tuple[dict[str, Array], Sequence[AnswerStates | None]]:

@@ -8,16 +8,17 @@ Ability = Literal["answers", "scores", "opens", "matches"]
 
 
 class Family(NamedTuple):
-    adapter: str  # Below countlens.models.local
+    adapter: str  # Below countlens.models
     abilities: tuple[Ability, ...]
     environment: str = "models"
 
 
 FAMILIES = {
-    ("generative", "transformers"): Family("generative:GenerativeModel", ("answers", "scores", "opens")),
-    ("generative", "molmo"): Family("molmo:Molmo", ("answers", "scores"), "molmo"),
-    ("dual-encoder", "transformers"): Family("dual:TransformersEncoder", ("matches",)),
-    ("dual-encoder", "open_clip"): Family("dual:OpenClipEncoder", ("matches",)),
+    ("generative", "transformers"): Family("local.generative:GenerativeModel", ("answers", "scores", "opens")),
+    ("generative", "molmo"): Family("local.molmo:Molmo", ("answers", "scores"), "molmo"),
+    ("dual-encoder", "transformers"): Family("local.dual:TransformersEncoder", ("matches",)),
+    ("dual-encoder", "open_clip"): Family("local.dual:OpenClipEncoder", ("matches",)),
+    ("served", "transformers"): Family("served:ServedModel", ("answers",)),
 }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from countlens.core.ask import ask_library
+from countlens.core.digests import remembered
 from countlens.core.errors import InputError
 from countlens.core.stamps import Stamp
 
@@ -30,6 +31,7 @@ def wrong_end_token(stamp: Stamp) -> str:
 def _audit(model: str) -> dict[str, Any]:
     record = Path(f"results/models/{model}.json")
     try:
-        return dict(json.loads(ask_library("models.local.audit:audit", [str(record)], [record]) or "{}"))
+        found = remembered("audit", [record], lambda: ask_library("models.local.audit:audit", [str(record)]))
+        return dict(json.loads(found or "{}"))
     except (InputError, OSError):
         return {}

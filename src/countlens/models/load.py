@@ -1,21 +1,40 @@
 """From a fetched model to its adapter."""
 
+import logging
 import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 
+from countlens.models.connection import Connection
 from countlens.models.families import FAMILIES
-from countlens.models.local.runtime import Runtime, choose_runtime
+from countlens.models.local.runtime import Runtime, choose_runtime, fitting
 from countlens.models.protocols import Model
 from countlens.models.record import ModelRecord
 
+log = logging.getLogger(__name__)
 
-def load_model(fetched: Path, device: str, dtype: str, random_encoder: bool = False) -> Model:
-    return adapter_for(ModelRecord.read(fetched), choose_runtime(device, dtype), random_encoder)
+
+def load_model(fetched: Path, device: str, dtype: str, random_encoder: bool, given_gpu: bool) -> Model:
+    record, runtime = ModelRecord.read(fetched), choose_runtime(device, dtype, given_gpu)
+    log.info("%s runs on %s.", record.name, runtime)
+    return adapter_for(record, runtime, random_encoder)
+
+
+def connect(record: ModelRecord, connection: Connection, journal: Path | None) -> Model:
+    log.info("%s runs on the server at %s.", record.name, connection["url"])
+    return _adapter(record)(record, connection, journal)
 
 
 def adapter_for(record: ModelRecord, runtime: Runtime, random_encoder: bool = False) -> Model:
-    # Imported late: Molmo's environment lacks the others' libraries.
-    adapter = pkgutil.resolve_name(f"countlens.models.local.{FAMILIES[record.kind, record.library].adapter}")
-    model: Model = adapter(record, runtime, **({"random_encoder": True} if random_encoder else {}))
+    with fitting(record, runtime):
+        model = _adapter(record)(record, runtime, **({"random_encoder": True} if random_encoder else {}))
     record.require_unchanged()  # After loading, so that files replaced meanwhile show too.
     return model
+
+
+def _adapter(record: ModelRecord) -> Callable[..., Model]:
+    """Imported late: Molmo's environment lacks the others' libraries."""
+    adapter: Callable[..., Model] = pkgutil.resolve_name(
+        f"countlens.models.{FAMILIES[record.kind, record.library].adapter}"
+    )
+    return adapter

@@ -46,6 +46,14 @@ class Answers(Model, Protocol[P, C]):
 
 
 @runtime_checkable
+class Served(Answers[P, C], Protocol[P, C]):
+    """Answers on a server, whose device and precision are not known."""
+
+    def details(self, context: C) -> list[dict[str, Any]]:
+        """What the server said with each answer that was generated."""
+
+
+@runtime_checkable
 class Scores(Answers[P, C], Protocol[P, C]):
     """Gives the log-probabilities of continuations."""
 

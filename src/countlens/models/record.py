@@ -14,14 +14,14 @@ ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
 LOADING = (
     "checkpoint", "revision", "kind", "library", "architecture", "processor", "template", "text_first",
-    "trust_remote_code", "template_options",
+    "trust_remote_code", "template_options", "body",
 )  # fmt: skip
 """The keys of a catalog entry that make it the model that it is."""
 
 
 @dataclass(frozen=True)
 class ModelRecord:
-    """`revision` is a commit on the hub or, for a folder, a hash of its files."""
+    """`revision` is a commit on the hub or, for a folder, a hash of its files. For a served model, of where it is."""
 
     name: str
     checkpoint: str
@@ -35,6 +35,7 @@ class ModelRecord:
     text_first: bool = False
     trust_remote_code: bool = False
     template_options: dict[str, Any] = field(default_factory=dict)
+    body: dict[str, Any] = field(default_factory=dict)  # Further fields of a served model's requests
     base: dict[str, Any] | None = None  # The record of the model that a PEFT folder adapts
     files: str | None = None  # The hash, where an older `revision` took in hidden files and the model card too.
     repair: dict[str, Any] | None = None  # A study's own adapter: its `folder` and `hash`, and `trained_on`

@@ -8,6 +8,7 @@ from countlens.core.errors import InputError, require_known
 from countlens.core.prompts import check_placeholders
 from countlens.datasets.roles import known_datasets
 from countlens.datasets.scenes.checks import check_scenes
+from countlens.models.connection import check_entry
 from countlens.models.families import FAMILIES, family_key
 
 
@@ -26,8 +27,9 @@ def check_config(config: Config) -> None:
     require_known("models", config["models"], config["catalog"], "model")
     require_known("datasets", config["datasets"], known_datasets(config["photos"]), "dataset")
     for name, entry in config["catalog"].items():
+        check_entry(name, entry)
         if (key := family_key(entry)) not in FAMILIES:
-            require_known(f"catalog.{name}.library", key[1:], kinds := {b: a for a, b in FAMILIES}, "library")
+            require_known(f"catalog.{name}.library", key[1:], kinds := {b: a for a, b in reversed(FAMILIES)}, "library")
             raise InputError(f"catalog.{name}: a model of {key[1]} needs `kind: {kinds[key[1]]}`.")
     prompts = dict(config["prompts"])
     for factor, text in prompts.pop("captions").items():

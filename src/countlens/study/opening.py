@@ -76,7 +76,7 @@ def _follow_checkpoints(outline: Outline) -> None:
     """A folder that has moved is still the same model."""
     for model in outline.models:
         path, place = Path(f"results/models/{model}.json"), outline.plan.entry(model)["checkpoint"]
-        if path.is_file() and (folder := Path(place).expanduser()).is_dir():
+        if path.is_file() and not outline.plan.connection(model) and (folder := Path(place).expanduser()).is_dir():
             record, files = ModelRecord.read(path), hash_checkpoint(folder)
             same = files == record.files or record.revision in (files, hash_checkpoint(folder, litter=True))
             if same and (moved := replace(record, checkpoint=place, files=files)) != record:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
+from countlens.core.files import read_json
 from countlens.core.stamps import STAMPED, peek
 from countlens.study.outline import Outline
 
@@ -15,7 +16,7 @@ _MUST_AGREE = ("dtype", "torch", "transformers", "open_clip")
 def warnings(outline: Outline, current: Collection[str]) -> list[str]:
     """`current` are the files that are up to date."""
     own = [text for analysis in outline.analyses for text in analysis.warnings(partial(rows_of, current))]
-    return [*own, *_mixed_runs(outline, current), *corrections(outline)]
+    return [*own, *_mixed_runs(outline, current), *_unpinned(outline), *corrections(outline)]
 
 
 def rows_of(current: Collection[str], table: str) -> list[dict[str, str]]:
@@ -43,6 +44,16 @@ def corrections(outline: Outline, redone: Collection[str] = ()) -> Iterator[str]
             f"An earlier release made {paths[0]}{f' and {len(paths) - 1} more' * (len(paths) > 1)}, and {why}. "
             f"It stays as it is until you add this to the command: --forcerun {' '.join(paths)}"
         )
+
+
+def _unpinned(outline: Outline) -> Iterator[str]:
+    for model in outline.fetched:
+        entry, record = outline.plan.entry(model), read_json(Path(f"results/models/{model}.json"))
+        if entry.get("trust_remote_code") and not entry.get("revision") and record and not record["local"]:
+            yield (
+                f"{model} runs code from the hub, which a new study would take in its newest form. To hold it as it "
+                f'ran here, add `revision: "{record["revision"]}"` to its entry; that redoes nothing.'
+            )
 
 
 def _mixed_runs(outline: Outline, current: Collection[str]) -> Iterator[str]:

@@ -86,7 +86,7 @@ def test_the_best_place_is_set_beside_the_predicted_ones(verdict, probes, patche
 
 @pytest.mark.parametrize(
     ("model", "keys", "message"),
-    [("siglip-base", {}, "siglip-base can't be patched, since a dual encoder"), ("molmo", {}, "shows no states"),
+    [("siglip-base", {}, "siglip-base can't be patched, since a dual encoder"), ("molmo", {}, "records no states"),
      ("smolvlm", {}, "Did you mean"), ("smolvlm-500m", {"probes": {"datasets": []}}, "probes.datasets"),
      ("smolvlm-500m", {"probes": {"splits": ["paper"]}}, "needs `layout`"),
      ("smolvlm-500m", {"stimuli": {"baseline": {"counts": [9, 10]}}}, "two counts of one digit")],

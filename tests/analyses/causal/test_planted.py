@@ -86,8 +86,8 @@ def test_the_verdict_names_the_layer_in_which_the_count_passes(load, tmp_path, l
     assert "No closed answer is wrong" in text and "follows number, not only ink" in text
     for experiment in ("patch", "patch-up", "patch-down", "patch-equal-area"):
         curves = made["causal"][made["causal"]["experiment"] == experiment].pivot(index="layer", columns="site")
-        assert list(curves["effect", "image"]) == pytest.approx([depth < layer for depth in range(7)], abs=1e-4)
-        assert list(curves["effect", "answer"]) == pytest.approx([depth >= layer for depth in range(7)], abs=1e-4)
+        assert list(curves["effect", "image"]) == pytest.approx([int(depth < layer) for depth in range(7)], abs=1e-4)
+        assert list(curves["effect", "answer"]) == pytest.approx([int(depth >= layer) for depth in range(7)], abs=1e-4)
 
 
 def test_the_verdict_names_the_layer_that_destroys_the_count(load, tmp_path):

@@ -10,6 +10,7 @@ from countlens.core.errors import InputError
 from countlens.core.parquet import write_parquet
 from countlens.core.stamps import peek
 from countlens.datasets.file import write_dataset
+from countlens.study.config import load_config
 
 SAMPLES = pd.DataFrame({"id": list("abcd"), "label": "cats", "count": 3, "group": range(4), "shape": "s", "color": "c"})
 
@@ -64,14 +65,15 @@ def test_only_the_scored_split_counts_and_only_the_right_dataset(tmp_path):
 
 def test_an_old_run_that_stored_no_cut_hides_no_warning():
     run = {
-        "model": "m",
+        "model": "clip",
         "dataset": "d",
         "n": "10",
         "unread": "0",
         "rules_disagree": "0",
         "set_aside": "",
         "examples": "",
+        "server": "",
     }
     runs = [run | {"cut_off": cut, "max_new_tokens": "5"} for cut in ("", "60")]
-    (warning,) = Counting(Plan({"models": ["m"]})).warnings(lambda _: runs)
+    (warning,) = Counting(Plan(load_config({"models": ["clip"]}))).warnings({"readability": runs, "errors": []}.get)
     assert "at least 6 (30.0%) were cut off" in warning

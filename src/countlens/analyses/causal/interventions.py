@@ -88,7 +88,8 @@ def _patches(
     patcher: Patcher, pair: Pair, traces: list[Trace], layers: list[int], blocks: list[int], rng: np.random.Generator
 ) -> Iterator[Row]:
     cases = [(site, layer, tokens) for site, tokens in decoder_sites(traces[0]).items() for layer in layers]
-    places = [(site, block, tokens) for site, tokens in vision_sites(*traces[:2], rng).items() for block in blocks]
+    in_vision = vision_sites(traces[0], traces[1], rng)
+    places = [(site, block, tokens) for site, tokens in in_vision.items() for block in blocks]
     for experiment, larger in zip(("patch", "patch-equal-area"), traces[1:], strict=False):
         both = [(pair.fewer, traces[0]), (pair.more, larger)]
         for (scene, receiver), (other, donor) in (both, both[::-1]):

@@ -45,7 +45,8 @@ def choose_pairs(samples: pd.DataFrame, n: int, seed: int) -> list[Pair]:
     scenes = samples[samples["count"] <= 9].sort_values("count", kind="stable")
     by_chain = [list(_neighbours(chain)) for _, chain in scenes.groupby("group")]
     rng = random.Random(seed)
-    for pairs in (by_chain, *by_chain):
+    rng.shuffle(by_chain)
+    for pairs in by_chain:
         rng.shuffle(pairs)
     chosen: list[Pair] = []
     used: Counter[object] = Counter()

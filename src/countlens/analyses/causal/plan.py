@@ -87,7 +87,7 @@ class Causal(Analysis):
         for model in self.models():
             if not plan.can(model, "opens"):
                 dual = plan.can(model, "matches")
-                why = "a dual encoder has no decoder and no answer position" if dual else "it shows no states"
+                why = "a dual encoder has no decoder and no answer position" if dual else plan.why_closed(model)
                 raise InputError(f"causal.models: {model} can't be patched, since {why}. Take it off the list.")
         if "baseline" not in plan.datasets or not plan.keeps_layers("baseline"):
             raise InputError("causal.models: this needs `baseline` in both `datasets` and `probes.datasets`. Add it.")

@@ -165,7 +165,7 @@ def _cells(run: pd.DataFrame) -> tuple[pd.DataFrame, dict[float, str]]:
     top, bottom = run["truth"].max() + 1, max(run["truth"].min() - 1, 0)
     if top - bottom > _MOST_CELLS:
         truth, said = band(run["truth"]), band(run["predicted"])
-        names = dict(enumerate([*truth.cat.categories, "?"]))
+        names: dict[Any, str] = dict(enumerate([*truth.cat.categories, "?"]))
         return run.assign(truth=truth.cat.codes, predicted=said.cat.codes % len(names)), names
     names = {top: f"{top:.0f}+", top + 1: "?"} | ({bottom: f"\N{LESS-THAN OR EQUAL TO}{bottom:.0f}"} if bottom else {})
     return run.assign(predicted=run["predicted"].clip(bottom, top).fillna(top + 1)), names

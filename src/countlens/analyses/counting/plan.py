@@ -49,6 +49,7 @@ class Counting(Analysis):
         "least 10), and an unread one by that much. Models are ranked by it, so that no single answer decides.",
     }
     versions = (DATASETS, INFERENCE)
+    served_rule = "infer_served"
 
     def inputs(self) -> dict[str, list[str]]:
         answers = [f"results/answers/{model}/{dataset}.parquet" for model, dataset in sorted(self.plan.evaluated)]
@@ -93,6 +94,10 @@ class Counting(Analysis):
             self.plan.size(name) for name in self.plan.datasets if name != "training" or self.plan.can(model, "opens")
         )
 
+    def requests(self, model: str, dataset: str) -> int:
+        """Closed questions about photographs are rare, and not reckoned with."""
+        return 1 if self.plan.is_photos(dataset) else len(self.plan.questions(model, dataset)["kinds"])
+
     def headlines(self, rows: Rows) -> Iterator[str]:
         for row in rows("accuracy"):
             if row["dataset"] == "baseline" or self.plan.is_photos(row["dataset"]):
@@ -120,7 +125,8 @@ class Counting(Analysis):
                 ended = f"{'at least ' * (known != runs)}{_part(cut, n)} were cut off at {limit}"
                 ended = ended if known else f"{limit} may have cut some off"
                 entry = model.partition("+")[0]
-                longer = f"raise `max_new_tokens` in catalog.{entry}, or switch thinking off with `template_options`"
+                switch = "body" if self.plan.connection(model) else "template_options"
+                longer = f"raise `max_new_tokens` in catalog.{entry}, or switch thinking off with `{switch}`"
                 yield (
                     f"Of {n} answers by {model}, {_part(unread, n)} could not be read and count as wrong, and {ended}. "
                     f"For example, on {worst['dataset']}: {worst['examples']}. To change that, "
@@ -131,6 +137,7 @@ class Counting(Analysis):
                     f"The paper's rule, the first number, reads {differing} of {n} answers by {model} differently from "
                     "read_count. Only the paper's own tables (baseline.csv and the like) use that rule."
                 )
+            yield from (f"Of {model} on {run['dataset']}, {run['server']}." for run in runs if run["server"])
             for dataset, names in {run["dataset"]: run["set_aside"] for run in runs if run["set_aside"]}.items():
                 yield f"The processor of {model} refuses these photos of {dataset}, which are set aside: {names}."
 

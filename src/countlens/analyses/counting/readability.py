@@ -15,7 +15,9 @@ def readability_table(
     scored: pd.DataFrame, as_paper: pd.DataFrame, stamps: Mapping[tuple[str, str], Stamp]
 ) -> pd.DataFrame:
     """`as_paper` has the same rows, read by the first number."""
-    answers = scored.reindex(columns=[*RUN, "raw", "parsed", "cut_off"]).astype({"cut_off": float})
+    answers = scored.reindex(
+        columns=[*RUN, "raw", "parsed", "cut_off", "sampled", "served_model", "finish_reason"]
+    ).astype({"cut_off": float})
     answers["differs"] = scored["predicted"].fillna(-1) != as_paper["predicted"].fillna(-1)
 
     def rows(run: pd.DataFrame) -> Iterator[Row]:
@@ -28,10 +30,20 @@ def readability_table(
             "max_new_tokens": stamp["settings"].get("max_new_tokens"),
             "examples": _examples(run["raw"][~run["parsed"]], run["raw"][run["cut_off"] == 1]),
             "set_aside": ", ".join(stamp.get("set_aside", {})),
+            "server": "; ".join(_of_the_server(run)),
         }
 
-    table = table_by(answers, RUN, "n cut_off unread rules_disagree max_new_tokens examples set_aside", rows)
+    table = table_by(answers, RUN, "n cut_off unread rules_disagree max_new_tokens examples set_aside server", rows)
     return table.astype({"max_new_tokens": "Int64"})
+
+
+def _of_the_server(run: pd.DataFrame) -> Iterator[str]:
+    if sampled := run["sampled"].eq(True).sum():
+        yield f"{sampled} answers were sampled, not greedy, so another run would differ"
+    if len(names := sorted(run["served_model"].dropna().unique())) > 1:
+        yield f"the answers came from several models, {' and '.join(map(json.dumps, names))}"
+    if filtered := run["finish_reason"].eq("content_filter").sum():
+        yield f"a content filter withheld {filtered} answers, which count as wrong"
 
 
 def _examples(*texts: pd.Series) -> str:

@@ -71,9 +71,7 @@ class Probes(Analysis):
         require_known("probes.datasets", self.plan.config["probes"]["datasets"], known, "dataset")
 
     def left_out(self) -> list[tuple[str, str]]:
-        return [
-            (model, "its adapter records no states") for model in self.plan.models if not self.plan.has_states(model)
-        ]
+        return [(model, self.plan.why_closed(model)) for model in self.plan.models if not self.plan.has_states(model)]
 
 
 ANALYSIS = Probes

@@ -20,7 +20,7 @@ from countlens.datasets.file import Row, read_rows, read_samples
 from countlens.inference.batching import images_of, in_batches, shard_range
 from countlens.inference.screening import refused, shown
 from countlens.inference.shard import run_stamp
-from countlens.models.protocols import Scores
+from countlens.models.protocols import Answers, Scores
 
 COLUMNS = [
     "id",
@@ -40,7 +40,7 @@ COLUMNS = [
 
 @dataclass(frozen=True)
 class Asker:
-    model: Scores[Any, Any]
+    model: Answers[Any, Any]
     prompts: Mapping[str, str]
     rotations: int
     max_new_tokens: int
@@ -50,7 +50,8 @@ class Asker:
 
     def questions(self, row: Row) -> Iterator[Row]:
         label = row["label"]
-        yield {"method": "logprob", "question": fill(self.prompts["describe"], label=label)}
+        if isinstance(self.model, Scores):
+            yield {"method": "logprob", "question": fill(self.prompts["describe"], label=label)}
         if row.get("blank"):
             return
         for quantifier in STATEMENTS:
@@ -73,30 +74,31 @@ class Asker:
         return self.model.prepare(images_of(rows), list(zip(*texts, strict=True)))
 
     def compute(self, rows: list[Row], prompts: Any) -> list[list[Row]]:
-        describing, *others = zip(*map(self.questions, rows), strict=True)
+        asked = list(zip(*map(self.questions, rows), strict=True))
         # Questions of one method with as many options are of like length.
-        runs = itertools.groupby((first["method"], len(first.get("options", []))) for first, *_ in others)
-        contexts = self.model.read(prompts, groups=[1, *(len(list(run)) for _, run in runs)])
+        runs = itertools.groupby((first["method"], len(first.get("options", []))) for first, *_ in asked)
+        contexts = self.model.read(prompts, groups=[len(list(run)) for _, run in runs])
         answers: list[list[Row]] = [[] for _ in rows]
-        described = next(contexts)
-        for quantifier in STATEMENTS:
-            scores = self.model.log_probs(described, [self.statement(quantifier, row["label"]) for row in rows])
-            for i, (logprob, tokens) in enumerate(scores):
-                if not np.isfinite(logprob):
-                    raise FloatingPointError(i)
-                answers[i].append(describing[i] | {"quantifier": quantifier, "logprob": logprob, "tokens": tokens})
+        if isinstance(self.model, Scores):
+            describing, described = asked.pop(0), next(contexts)
+            for quantifier in STATEMENTS:
+                scores = self.model.log_probs(described, [self.statement(quantifier, row["label"]) for row in rows])
+                for i, (logprob, tokens) in enumerate(scores):
+                    if not np.isfinite(logprob):
+                        raise FloatingPointError(i)
+                    answers[i].append(describing[i] | {"quantifier": quantifier, "logprob": logprob, "tokens": tokens})
         try:
             generated = (self.model.generate(context, self.max_new_tokens) for context in contexts)
             replies = [reply for one in generated for reply in zip(one.texts, one.cut_off, strict=True)]
         except FloatingPointError as error:
             raise FloatingPointError(error.args[0] % len(rows)) from None
-        for i, (question, (raw, cut_off)) in enumerate(zip(itertools.chain(*others), replies, strict=True)):
+        for i, (question, (raw, cut_off)) in enumerate(zip(itertools.chain(*asked), replies, strict=True)):
             answers[i % len(rows)].append(question | {"raw": raw, "cut_off": cut_off})
         return answers
 
 
 def ask_shard(
-    model: Scores[Any, Any], dataset: Path, settings: Settings, shard: tuple[int, int], batch_size: int, output: Path
+    model: Answers[Any, Any], dataset: Path, settings: Settings, shard: tuple[int, int], batch_size: int, output: Path
 ) -> None:
     """Each shard also takes its share of the labels for the blank-image control."""
     samples, dataset_stamp = read_samples(dataset)
@@ -107,7 +109,7 @@ def ask_shard(
     }
     positions = list(shown(mine, stamp).index)
     Image.new("RGB", (384, 384)).save(black := io.BytesIO(), "PNG")
-    labels = sorted(samples["label"].unique())[shard[0] :: shard[1]]
+    labels = sorted(samples["label"].unique())[shard[0] :: shard[1]] if isinstance(model, Scores) else []
     blanks = [{"id": "", "label": label, "blank": True, "image": {"bytes": black.getvalue()}} for label in labels]
     description = f"{model.record.name} on {dataset.stem} ({shard[0] + 1}/{shard[1]})"
     results = itertools.chain(

@@ -5,7 +5,7 @@ from typing import ClassVar, TypedDict
 
 from countlens.analyses.analysis import Analysis, Rows, dataset_files
 from countlens.analyses.plan import Config, Plan, checkpoint_settings, with_files
-from countlens.analyses.quantifiers.vocabulary import SCENES, VAQUUM
+from countlens.analyses.quantifiers.vocabulary import QUANTIFIERS, SCENES, STATEMENTS, VAQUUM
 from countlens.core.errors import InputError, require_known
 from countlens.core.prompts import check_placeholders
 from countlens.core.recipes import Correction, Version
@@ -97,6 +97,7 @@ class Quantifiers(Analysis):
     }
     versions = (ANSWERS,)
     gpu_rules = ("ask_quantifiers", "sample_photos")
+    served_rule = "ask_quantifiers_served"
 
     def models(self) -> list[str]:
         own = self.plan.config["quantifiers"]
@@ -140,7 +141,7 @@ class Quantifiers(Analysis):
         require_known("quantifiers.models", own["models"], config["catalog"], "model")
         require_known("quantifiers.datasets", own["datasets"], [SCENES, VAQUUM, *config["photos"]], "dataset")
         for name in own["models"]:
-            if not self.plan.can(name, "scores"):
+            if not self.plan.can(name, "answers"):
                 raise InputError(
                     f"quantifiers.models: {name} is a dual encoder, which writes no text. Remove it there."
                 )
@@ -162,7 +163,15 @@ class Quantifiers(Analysis):
                 )
 
     def left_out(self) -> list[tuple[str, str]]:
-        return [(m, "a dual encoder writes no text") for m in self.plan.models if not self.plan.can(m, "scores")]
+        unscored = "a server can't score a given statement, so only its ratings and choices are used"
+        mute = [
+            (model, self.plan.why_closed(model)) for model in self.plan.models if not self.plan.can(model, "answers")
+        ]
+        return mute + [(model, unscored) for model in self.models() if not self.plan.can(model, "scores")]
+
+    def requests(self, model: str, dataset: str) -> int:
+        turns = self.plan.config["quantifiers"]["rotations"]
+        return len(STATEMENTS) + sum(min(turns, len(options)) for options in (STATEMENTS, QUANTIFIERS)) + 1
 
 
 ANALYSIS = Quantifiers

@@ -31,6 +31,8 @@ def export(
     if output.exists() and (output.is_file() or any(output.iterdir())):
         raise InputError(f"{output} already exists. Name a new folder with --output.")
     tables = [results / f"tables/{name}.csv" for name in ("repair", "side_effects")]
+    for remembering in (identity, recorded):  # They go by relative paths, which an earlier call had elsewhere.
+        remembering.cache_clear()
     with chdir(directory):  # Tables of the first release have no recipe.
         own, made = (
             path.relative_to(results.parent),

@@ -137,7 +137,7 @@ class Repair(Analysis):
         for model in self.plan.models:
             if not self.plan.can(model, "opens"):
                 dual = self.plan.can(model, "matches")
-                yield model, "a dual encoder has no output head" if dual else "its adapter records no states"
+                yield model, "a dual encoder has no output head" if dual else self.plan.why_closed(model)
 
     def headlines(self, rows: Rows) -> Iterator[str]:
         for model in self.plan.models:

@@ -10,7 +10,7 @@ import pandas as pd
 from countlens.core.errors import InputError
 from countlens.core.files import write_text
 from countlens.datasets import cells
-from countlens.datasets.download import Client, Limits, Link, download_images, refuse_passing, tally
+from countlens.datasets.download import Client, Limits, Link, adopt_images, download_images, refuse_passing, tally
 from countlens.datasets.file import write_dataset
 from countlens.datasets.photos.splits import SPLITS, drop_overlap, sizes
 from countlens.datasets.sources import describe, local_copy, split_file
@@ -29,7 +29,14 @@ logger = logging.getLogger(__name__)
 
 
 def build_bpc(
-    output: Path, cache: Path, source: str, manifest: str | None, seed: int, max_loss: float, limits: Limits
+    output: Path,
+    cache: Path,
+    source: str,
+    manifest: str | None,
+    seed: int,
+    max_loss: float,
+    limits: Limits,
+    at_hand: str | None = None,
 ) -> None:
     if manifest:
         chosen = read_manifest(local_copy(manifest, cache))
@@ -40,6 +47,8 @@ def build_bpc(
         raise InputError(f"{source} has no rows with the counts of Balanced Pixmo-Count. Check `bpc: source`.")
     # Before the download, so that the training set doesn't depend on which test links are alive.
     chosen, notes = drop_overlap(chosen)
+    if at_hand:
+        adopt_images(Path(at_hand).expanduser(), set(chosen["image_sha256"]), cache / "images")
     samples, losses = _download(chosen, cache, max_loss, limits)
     notes += losses
     for note in notes:

@@ -21,7 +21,7 @@ def key(name: str, label: str, question: str | None) -> str:
 def name_samples(rows: list[Row], known: Ids) -> None:
     """A new row gets the authors' id or the file's name; then the label and a number, where rows would share it."""
     uses = Counter(row["name"] for row in rows)
-    reserved, given = {name for names in known.values() for name in names}, set()
+    reserved, given = {name for names in known.values() for name in names}, set[str]()
     for row in sorted(rows, key=lambda row: [row.get(column) or "" for column in ("name", "question", "split")]):
         own = known.setdefault(key(row["name"], row["class"], row["question"]), [])
         if given.issuperset(own):

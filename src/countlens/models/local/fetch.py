@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, constants, snapshot_download
+from huggingface_hub import HfApi, constants, get_cached_repo_tree, snapshot_download
 from huggingface_hub.errors import GatedRepoError, HFValidationError, OfflineModeIsEnabled
 
+from countlens.core.digests import digest
 from countlens.core.errors import InputError
 from countlens.models.record import ADAPTER, ModelRecord, base_of, hash_checkpoint
 
@@ -26,6 +28,9 @@ def fetch(entry: Mapping[str, Any], output: Path) -> None:
 def fetch_model(name: str, entry: Mapping[str, Any]) -> ModelRecord:
     """Download the entry's checkpoint if it is on the hub, and resolve its revision."""
     checkpoint = entry["checkpoint"]
+    if entry.get("kind") == "served":
+        revision = digest([checkpoint, entry.get("revision") or entry["url"], entry.get("body")])
+        return ModelRecord(name, checkpoint, revision, local=False, kind="served", body=entry.get("body", {}))
     folder = Path(checkpoint).expanduser()
     local = folder.is_dir()
     if not local:
@@ -49,7 +54,7 @@ def fetch_model(name: str, entry: Mapping[str, Any]) -> ModelRecord:
 
 def _download(name: str, checkpoint: str, revision: str | None) -> Path:
     try:
-        files = [] if constants.HF_HUB_OFFLINE else HfApi().list_repo_files(checkpoint, revision=revision)
+        files = _listing(checkpoint, revision)
         pickles_needed = files and not any(file.endswith(".safetensors") for file in files)
         unused = _UNUSED if pickles_needed else _UNUSED + _PICKLED
         return Path(snapshot_download(checkpoint, revision=revision, ignore_patterns=unused))
@@ -61,12 +66,24 @@ def _download(name: str, checkpoint: str, revision: str | None) -> Path:
     except Exception as error:  # The hub client passes on the errors of whichever HTTP library it uses.
         if getattr(error, "errno", None) and not isinstance(error, OfflineModeIsEnabled):
             raise
-        reason = "no valid hub id" if isinstance(error, HFValidationError) else str(error).strip().split("\n")[0]
+        reason = "; ".join(str(one).strip().split("\n")[0] for one in (error.__cause__, error) if one)
+        reason = "no valid hub id" if isinstance(error, HFValidationError) else reason
         raise InputError(
             f"catalog.{name}.checkpoint: '{checkpoint}' is no folder here and can't be had from the hub "
-            f"({reason}). Check the spelling and `revision`; for a private model run `hf auth login`; "
+            f"({reason}). Check the spelling and `revision`; for a private or gated model run `hf auth login` "
+            "with a token that may read it; "
             "without internet, set HF_HUB_OFFLINE=1 to use the cache."
         ) from None
+
+
+def _listing(checkpoint: str, revision: str | None) -> list[str]:
+    """The hub's or, where that can't be had, the cache's. The download then says what is wrong, if anything is."""
+    with suppress(Exception):
+        if not constants.HF_HUB_OFFLINE:
+            return HfApi().list_repo_files(checkpoint, revision=revision)
+    with suppress(Exception):
+        return [file.path for file in get_cached_repo_tree(checkpoint, revision=revision)]
+    return []
 
 
 def _refuse_pointers(name: str, folder: Path) -> None:

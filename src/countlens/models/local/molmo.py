@@ -36,6 +36,7 @@ class Molmo:
                 f"catalog.{record.name}: Molmo doesn't load with transformers {transformers.__version__} ({error}). "
                 "It needs `trust_remote_code: true` and its own environment: add `--sdm conda` to the command."
             ) from None
+        runtime.require_whole(self.model, record.name)
 
     def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> list[Context]:
         return [

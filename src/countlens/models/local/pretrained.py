@@ -13,6 +13,7 @@ from transformers import AutoProcessor
 from transformers.utils import logging
 
 from countlens.core.errors import InputError
+from countlens.core.files import read_json
 from countlens.models.local.runtime import Runtime
 from countlens.models.record import ADAPTER, ModelRecord
 
@@ -37,6 +38,7 @@ def load_weights(auto_class: Any, record: ModelRecord, runtime: Runtime) -> Any:
             missing += sorted(model.load_adapter(record.repair["folder"]).missing_keys)
     except (ValueError, OSError, StrictDataclassError, SafetensorError) as error:
         raise _unloadable(record, error) from None
+    runtime.require_whole(model, record.name)
     if missing:
         raise InputError(
             f"catalog.{record.name}: {record.checkpoint} lacks {len(missing)} weights, such as {missing[0]}, "
@@ -92,7 +94,8 @@ def randomise(module: torch.nn.Module) -> None:
 
 
 def _unloadable(record: ModelRecord, error: Exception) -> InputError:
-    if "trust_remote_code" in str(error):
+    configs = (read_json(file) for file in record.base_folder().glob("*config.json"))
+    if "trust_remote_code" in str(error) and any("auto_map" in config for config in configs):
         fix = "It runs code of its own. If you trust that code, add `trust_remote_code: true` to the entry."
     elif isinstance(error, StrictDataclassError):
         fix = f"Correct its config.json: {' '.join(str(error).split())}"

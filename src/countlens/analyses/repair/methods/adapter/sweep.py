@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
 
 import pandas as pd
 import torch
@@ -53,10 +52,11 @@ def _place(model: Opens, name: str, settings: Sweep) -> Place:
     if name in _THIRDS:
         n, third = len(model.anatomy.layers), _THIRDS.index(name)
         place["decoder"] = [round(n * end / 3) / n for end in (third, third + 1)]
-    return cast(Place, place | {"rank": max(round(settings["parameters"] / parameters_per_rank(model, place)), 1)})
+    return place | {"rank": max(round(settings["parameters"] / parameters_per_rank(model, place)), 1)}
 
 
 @torch.no_grad()
 def _scores(learner: Learner, lessons: Sequence[Lesson]) -> pd.DataFrame:
-    rows = [(lesson.name, len(lesson.replies), *map(float, learner.count_loss(lesson))) for lesson in lessons]
+    scored = zip(lessons, map(learner.count_loss, lessons), strict=True)
+    rows = [(lesson.name, len(lesson.replies), float(loss), right) for lesson, (loss, right) in scored]
     return pd.DataFrame(rows, columns=["id", "questions", "loss", "right"])

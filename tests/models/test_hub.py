@@ -1,0 +1,39 @@
+"""Fetching from a hub on loopback that first serves a model, and then refuses."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+
+from tests.server import Reply, serve
+
+COMMIT = "a" * 40
+FILES = {"config.json": b"{}", "pytorch_model-1.bin": b"one", "pytorch_model-2.bin": b"two"}
+FETCH = "from countlens.models.local.fetch import fetch_model\n"
+FETCH += "print(fetch_model('mine', {'checkpoint': 'org/name'}).revision)"
+
+
+def test_the_cache_serves_when_the_hub_refuses_and_only_if_it_is_whole(tmp_path):
+    def fetch(cache="cache", offline="0"):
+        """In a process of its own, since the library reads its address as it is imported."""
+        hub = {"HF_ENDPOINT": server.url, "HF_HOME": str(tmp_path / cache), "HF_HUB_OFFLINE": offline}
+        done = subprocess.run([sys.executable, "-c", FETCH], env=os.environ | hub, capture_output=True, text=True)
+        return done.stdout.strip() or done.stderr.partition("InputError: ")[2]
+
+    tree = [{"type": "file", "path": n, "size": len(d), "oid": hashlib.sha1(d).hexdigest()} for n, d in FILES.items()]
+    with serve() as server:
+        for revision in ("main", COMMIT):
+            server.add(f"/api/models/org/name/tree/{revision}", json.dumps(tree).encode())
+        for path in ("", "/revision/main", f"/revision/{COMMIT}"):
+            server.add(f"/api/models/org/name{path}", json.dumps({"id": "org/name", "sha": COMMIT}).encode())
+        for entry in tree:
+            headers = {"X-Repo-Commit": COMMIT, "ETag": entry["oid"]}
+            server.add(f"/org/name/resolve/{COMMIT}/{entry['path']}", Reply(FILES[entry["path"]], headers=headers))
+        assert fetch() == COMMIT
+        for path in server.routes:
+            server.add(path, Reply(status=403, headers={"X-Error-Message": "This token can't read gated repositories"}))
+        assert fetch() == COMMIT
+        assert "can't read gated repositories" in fetch("empty")
+        next(tmp_path.glob("cache/hub/*/snapshots/*/pytorch_model-2.bin")).unlink()
+        assert "pytorch_model-2.bin" in fetch(offline="1")
