@@ -80,3 +80,33 @@ catalog:
     trust_remote_code: true
     billions: 8
     published: Molmo
+
+  # Later families. Where a model's own limit is higher, an image is capped at the tokens that qwen2-vl allows it.
+  gemma3:
+    checkpoint: google/gemma-3-4b-it
+    billions: 4.3
+  internvl3.5:
+    checkpoint: OpenGVLab/InternVL3_5-8B-HF
+    processor: {crop_to_patches: true}
+    billions: 8.5
+  llava-onevision-1.5:
+    checkpoint: Deep-VLM/LLaVA-OneVision-1.5-4B-Instruct-hf
+    processor: {max_pixels: 1806336}
+    billions: 4.7
+  qwen2.5-vl:
+    checkpoint: Qwen/Qwen2.5-VL-7B-Instruct
+    processor: {max_pixels: 1806336}
+    billions: 8.3
+  qwen3-vl:
+    checkpoint: Qwen/Qwen3-VL-8B-Instruct
+    processor: {max_pixels: 2359296}
+    billions: 8.8
+  qwen3.5:
+    checkpoint: Qwen/Qwen3.5-9B
+    processor: {max_pixels: 2359296}
+    template_options: {enable_thinking: false}
+    billions: 9.4
+  smolvlm2-500m:
+    checkpoint: HuggingFaceTB/SmolVLM2-500M-Video-Instruct
+    processor: {do_image_splitting: false}
+    billions: 0.5

@@ -36,13 +36,28 @@ SQUARE = {"height": 32, "width": 32}
 PINPOINTS = [[32, 64], [64, 32], [64, 64]]
 
 
-def template(image, start="", gap=""):
+def template(image, start="", gap="", images_first=False):
     """`gap` is what the template puts between the prompt and a reply."""
+    content = "m.content | sort(attribute='type')" if images_first else "m.content"
     return (
         start + "{% for m in messages %}<turn>{{ m.role }}:{% if m.role == 'assistant' %}" + gap + "{% endif %}"
-        "{% for c in m.content %}{% if c.type == 'image' %}" + image + "{% else %}{{ c.text }}{% endif %}{% endfor %}"
-        "</s>{% endfor %}{% if add_generation_prompt %}<turn>assistant:{% endif %}"
+        "{% for c in " + content + " %}{% if c.type == 'image' %}" + image + "{% else %}{{ c.text }}{% endif %}"
+        "{% endfor %}</s>{% endfor %}{% if add_generation_prompt %}<turn>assistant:{% endif %}"
     )
+
+
+def turns(image, system="", start="", model="assistant", text="c.text", reply="", prompt=""):
+    """Turns on lines of their own, closed by <end>, which is not the tokenizer's eos.
+
+    `reply` opens a reply that is given, and `prompt` one that the model is to write.
+    """
+    return (
+        start + (f"<turn>system\n{system}<end>\n" if system else "")
+        + "{% for m in messages %}{% if m.role == 'assistant' %}<turn>" + model + "\n" + reply
+        + "{% else %}<turn>user\n{% endif %}{% for c in m.content %}{% if c.type == 'image' %}" + image
+        + "{% else %}{{ " + text + " }}{% endif %}{% endfor %}<end>\n{% endfor %}"
+        + "{% if add_generation_prompt %}<turn>" + model + "\n" + prompt + "{% endif %}"
+    )  # fmt: skip
 
 
 def tokenizer(adds_start=False, others=(), **named):
@@ -74,9 +89,9 @@ def image_id(processor):
 
 
 def llava_interleave():
-    """Its template keeps the order of the content, so with `text_first` no prefix can be shared.
+    """Unlike the real template, this one keeps the order of the content, so that `text_first` leaves no shared prefix.
 
-    It also writes a second line break before a reply, which is not the model's to say.
+    It writes a second line break before a reply, which is not the model's to say.
     """
     processor = hf.LlavaProcessor(
         hf.SiglipImageProcessor(size=SQUARE), tokenizer(image_token="<image>"), patch_size=8,
@@ -105,11 +120,12 @@ def llava_next():
 
 
 def llava_onevision():
-    """Both its template and its tokenizer would add the start token."""
+    """Its template puts the image first despite `text_first`. Both it and the tokenizer would add the start token."""
     processor = hf.LlavaOnevisionProcessor(
         hf.LlavaOnevisionImageProcessor(size=SQUARE, image_grid_pinpoints=PINPOINTS),
         tokenizer(True, image_token="<image>", video_token="<video>"), hf.LlavaOnevisionVideoProcessor(),
-        num_image_tokens=16, vision_feature_select_strategy="full", chat_template=template("<image>", start="<s>"),
+        num_image_tokens=16, vision_feature_select_strategy="full",
+        chat_template=template("<image>", start="<s>", images_first=True),
     )  # fmt: skip
     config = hf.LlavaOnevisionConfig(
         vision_config={"model_type": "siglip_vision_model", **VISION}, text_config=text("qwen2", processor),
@@ -134,18 +150,85 @@ def qwen2_vl():
     return config, processor
 
 
+_QWEN_IMAGE = "<vs><|image_pad|><ve>"
+_SYSTEM = "Be of help."
+_QWEN_VISION = {"depth": 3, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
+_MROPE = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+
+
+def _qwen_processor(kind, videos, chat_template, added=(), **images):
+    """With the ids that its config needs."""
+    tokens = tokenizer(others=["<vs>", "<ve>", "<end>"], image_token="<|image_pad|>", video_token="<|video_pad|>")
+    tokens.add_tokens(list(added))
+    processor = kind(hf.Qwen2VLImageProcessor(**images), tokens, videos(), chat_template=chat_template)
+    marks = {"image": "<|image_pad|>", "video": "<|video_pad|>", "vision_start": "<vs>", "vision_end": "<ve>"}
+    return processor, {f"{name}_token_id": tokens.convert_tokens_to_ids(mark) for name, mark in marks.items()}
+
+
+def qwen2_5_vl():
+    """Its encoder sorts the patches into windows of 2 x 2 tokens, and back. An image has 3 x 3 tokens or so."""
+    processor, ids = _qwen_processor(
+        hf.Qwen2_5_VLProcessor, hf.Qwen2VLVideoProcessor, turns(_QWEN_IMAGE, _SYSTEM), min_pixels=84**2
+    )
+    vision = _QWEN_VISION | {"window_size": 56, "fullatt_block_indexes": [1]}
+    language = text("qwen2_5_vl_text", processor, rope_parameters=_MROPE)
+    return hf.Qwen2_5_VLConfig(vision_config=vision, text_config=language, **ids), processor
+
+
+def qwen3_vl():
+    """What its first two vision blocks return is added to the image tokens after the first two decoder layers."""
+    processor, ids = _qwen_processor(hf.Qwen3VLProcessor, hf.Qwen3VLVideoProcessor, turns(_QWEN_IMAGE), patch_size=16)
+    vision = _QWEN_VISION | {"num_position_embeddings": 64, "deepstack_visual_indexes": [0, 1]}
+    language = text("qwen3_vl_text", processor, head_dim=8, rope_parameters=_MROPE)
+    return hf.Qwen3VLConfig(vision_config=vision, text_config=language, **ids), processor
+
+
 def qwen3_5():
-    """Two of its layers are recurrent, and would take in any padding between tokens."""
-    older, processor = qwen2_vl()
-    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1], "partial_rotary_factor": 0.25}
-    language = text(
-        "qwen3_5_text", processor, head_dim=32, rope_parameters=rope, linear_key_head_dim=8, linear_value_head_dim=8,
-        linear_num_key_heads=2, linear_num_value_heads=2, layer_types=["linear_attention"] * 2 + ["full_attention"],
+    """Two of its layers are recurrent, and would take in any padding between tokens.
+
+    Its prompt ends in an open thought, or with `enable_thinking: false` in an empty one.
+    """
+    empty = "<think>\n\n</think>\n\n"
+    prompt = "{% if enable_thinking is false %}" + empty + "{% else %}<think>\n{% endif %}"
+    processor, ids = _qwen_processor(
+        hf.Qwen3VLProcessor, hf.Qwen3VLVideoProcessor,
+        turns(_QWEN_IMAGE, text="c.text | trim", reply=empty, prompt=prompt), ["<think>", "</think>"], patch_size=16,
     )  # fmt: skip
-    vision = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
-    vision |= {"patch_size": 14, "num_position_embeddings": 64}
-    ids = [f"{name}_token_id" for name in ("image", "video", "vision_start", "vision_end")]
-    config = hf.Qwen3_5Config(text_config=language, vision_config=vision, **{key: getattr(older, key) for key in ids})
+    language = text(
+        "qwen3_5_text", processor, head_dim=32, rope_parameters=_MROPE | {"partial_rotary_factor": 0.25},
+        linear_key_head_dim=8, linear_value_head_dim=8, linear_num_key_heads=2, linear_num_value_heads=2,
+        layer_types=["linear_attention"] * 2 + ["full_attention"],
+    )  # fmt: skip
+    vision = _QWEN_VISION | {"depth": 2, "num_position_embeddings": 64}
+    return hf.Qwen3_5Config(text_config=language, vision_config=vision, **ids), processor
+
+
+def llava_onevision1_5():
+    """Qwen2.5-VL's processor, but positions with one axis, and a class token among each image's patches."""
+    processor, ids = _qwen_processor(
+        hf.Qwen2_5_VLProcessor, hf.Qwen2VLVideoProcessor, turns(_QWEN_IMAGE, _SYSTEM), temporal_patch_size=1
+    )
+    language = text("qwen3", processor, head_dim=8)
+    return hf.LlavaOnevision15Config(vision_config=_QWEN_VISION, text_config=language, **ids), processor
+
+
+def gemma3():
+    """Its image tokens attend both ways, and two layers see only a window that is shorter than a prompt.
+
+    Both its template and its tokenizer would add the start token. The head is tied, and the connector is a bare matrix.
+    """
+    tokens = tokenizer(True, ["<end>"], boi_token="<boi>", eoi_token="<eoi>", image_token="<soft>")
+    chat_template = turns("<boi>", start="<s>", model="model", text="c.text | trim")
+    processor = hf.Gemma3Processor(hf.Gemma3ImageProcessor(size=SQUARE), tokens, chat_template, image_seq_length=4)
+    language = text(
+        "gemma3_text", processor, head_dim=8, query_pre_attn_scalar=8, sliding_window=12,
+        layer_types=["sliding_attention", "full_attention", "sliding_attention"],
+    )  # fmt: skip
+    config = hf.Gemma3Config(
+        vision_config={**VISION, "vision_use_head": False}, text_config=language, mm_tokens_per_image=4,
+        boi_token_index=tokens.boi_token_id, eoi_token_index=tokens.eoi_token_id,
+        image_token_index=tokens.image_token_id,
+    )  # fmt: skip
     return config, processor
 
 
@@ -163,16 +246,22 @@ def paligemma2():
 
 
 def internvl3():
-    tokens = tokenizer(
-        start_image_token="<img>", end_image_token="</img>", context_image_token="<ctx>", video_token="<video>"
-    )
+    return _internvl(template("<ctx>"), [], "qwen2")
+
+
+def internvl3_5():
+    return _internvl(turns("<ctx>\n"), ["<end>"], "qwen3", head_dim=8)
+
+
+def _internvl(chat_template, others, model_type, **more):
+    marks = {"start_image_token": "<img>", "end_image_token": "</img>", "context_image_token": "<ctx>"}
     processor = hf.InternVLProcessor(
-        hf.GotOcr2ImageProcessor(size=SQUARE, max_patches=3), tokens, hf.InternVLVideoProcessor(), image_seq_length=4,
-        chat_template=template("<ctx>"),
+        hf.GotOcr2ImageProcessor(size=SQUARE, max_patches=3), tokenizer(others=others, **marks, video_token="<video>"),
+        hf.InternVLVideoProcessor(), image_seq_length=4, chat_template=chat_template,
     )  # fmt: skip
     vision = VISION | {"image_size": [32, 32], "patch_size": [8, 8]}
     return hf.InternVLConfig(
-        vision_config=vision, text_config=text("qwen2", processor), image_token_id=image_id(processor)
+        vision_config=vision, text_config=text(model_type, processor, **more), image_token_id=image_id(processor)
     ), processor
 
 
@@ -181,6 +270,22 @@ def smolvlm():
     images = hf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
     processor = hf.Idefics3Processor(images, tokens, image_seq_len=4, chat_template=template("<image>", "<s>", " "))
     config = hf.Idefics3Config(
+        vision_config=VISION, text_config=text("llama", processor), image_token_id=image_id(processor), pad_token_id=0
+    )
+    return config, processor
+
+
+def smolvlm2():
+    """A space follows the role unless the image does, and so precedes each reply."""
+    tokens = tokenizer(others=["<fake_token_around_image>", "<image>", "<end_of_utterance>", "<global-img>", "<video>"])
+    chat_template = (
+        template("<image>", "<s>")
+        .replace("{{ m.role }}:", "{{ m.role }}:{{ ' ' if m.content[0].type == 'text' }}")
+        .replace("</s>", "<end_of_utterance>\n")
+    )
+    images = hf.SmolVLMImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    processor = hf.SmolVLMProcessor(images, tokens, hf.SmolVLMVideoProcessor(), 4, chat_template)
+    config = hf.SmolVLMConfig(
         vision_config=VISION, text_config=text("llama", processor), image_token_id=image_id(processor), pad_token_id=0
     )
     return config, processor
@@ -301,9 +406,13 @@ DUAL = {"clip": clip, "siglip-base": siglip, "coca": None}
 GENERATIVE = {
     "llava-interleave": llava_interleave, "llava-next": llava_next, "llava-onevision": llava_onevision,
     "qwen2-vl": qwen2_vl, "paligemma2": paligemma2, "internvl3": internvl3, "smolvlm-500m": smolvlm, "blip2": blip2,
-    "instructblip": instructblip, "molmo2": molmo2, "qwen3.5": qwen3_5,
+    "instructblip": instructblip, "molmo2": molmo2, "qwen2.5-vl": qwen2_5_vl, "qwen3-vl": qwen3_vl, "qwen3.5": qwen3_5,
+    "gemma3": gemma3, "internvl3.5": internvl3_5, "llava-onevision-1.5": llava_onevision1_5, "smolvlm2-500m": smolvlm2,
 }  # fmt: skip
 _SMALLER = {"coca": {"architecture": None}, "qwen2-vl": {"processor": {"min_pixels": 56**2, "max_pixels": 84**2}}}
+_SMALLER |= {
+    name: {"processor": {"max_pixels": 100**2}} for name in ("qwen2.5-vl", "qwen3-vl", "qwen3.5", "llava-onevision-1.5")
+}
 
 
 @cache

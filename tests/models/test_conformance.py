@@ -102,7 +102,30 @@ def test_prompts_without_an_image_batch_like_single_ones(load, name):
     )
 
 
-@pytest.mark.parametrize("name", ["smolvlm-500m", "qwen2-vl", "paligemma2", "siglip-base", "coca"])
+@pytest.mark.parametrize(
+    ("name", "before", "end", "shared"),
+    [("qwen2.5-vl", "assistant\n", "<end>", True), ("qwen3-vl", "assistant\n", "<end>", True),
+     ("qwen3.5", "<think>\n\n</think>\n\n", "<end>", False), ("gemma3", "model\n", "<end>", False),
+     ("internvl3.5", "assistant\n", "<end>", True), ("llava-onevision-1.5", "assistant\n", "<end>", True),
+     ("smolvlm2-500m", "assistant: ", "<end_of_utterance>", True), ("llava-onevision", "assistant:", "</s>", True)],
+)  # fmt: skip
+def test_a_number_starts_and_ends_where_the_template_has_it(load, name, before, end, shared):
+    prompter = load(name).prompter
+    prompts = prompter.prepare(IMAGES[:1], [["Why?"], ["How?"]])
+    assert (prompts.endings is not None) == shared
+    tokens = prompts.inputs[0]["input_ids"][0].tolist() + (prompts.endings[0][0] if shared else []) + prompter.lead
+    assert prompter.tokenizer.decode(tokens).endswith(before)
+    assert prompter.tokenizer.decode(prompter.end_token) == end and prompter.end_token in prompter.stops
+
+
+def test_without_its_switch_qwen3_5_starts_in_a_thought(load):
+    model = load("qwen3.5", template_options={"enable_thinking": True})
+    assert model.prompter.render("Why?").endswith("<think>\n") and failures(model) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["smolvlm-500m", "qwen2-vl", "qwen2.5-vl", "qwen3-vl", "gemma3", "paligemma2", "siglip-base", "coca"]
+)
 def test_bfloat16_passes_too(load, name):
     assert failures(load(name, "bfloat16")) == []
 

@@ -52,6 +52,20 @@ def test_patches_have_the_effects_that_they_must_have(load, family):
     assert near(patcher.in_vision(receiver, Patch(1, every, donor.patches(1))), donor.final, *both)
 
 
+def test_features_that_enter_between_layers_stay_the_receivers(load):
+    """Qwen3-VL adds the first two vision blocks' outputs after the first two layers, past a patch in between."""
+    model = load("qwen3-vl")
+    patcher = model.patcher()
+    receiver, donor = both = [patcher.trace(image, QUESTION) for image in IMAGES]
+    assert [call.added is not None for call in receiver.calls] == [True, True, False]
+    (early,) = patcher.in_decoder(receiver, [Patch(1, torch.ones_like(receiver.image), donor.states[1])])
+    late = patcher.in_vision(receiver, Patch(3, torch.ones(len(donor.patches(3)), dtype=torch.bool), donor.patches(3)))
+    assert not near(early, donor.final, *both) and not near(late, donor.final, *both)
+    with model.anatomy.vision_blocks[2].register_forward_hook(lambda *_: donor.patches(3)):
+        plain = model.model(**receiver.inputs).logits[0, -1, model.prompter.digit_tokens]
+    assert torch.allclose(patcher.digits(late), plain, atol=1e-4)
+
+
 def test_the_objects_patches_are_where_it_was_drawn(load):
     """Cell 10 of a 4 x 4 grid is patch 10 of the tiny model's 4 x 4."""
     patcher = load("smolvlm-500m").patcher()

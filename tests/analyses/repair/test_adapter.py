@@ -24,10 +24,12 @@ from countlens.datasets.photos.samples import cut_samples
 from countlens.datasets.scenes.practice import draw_practice
 from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_rows
-from countlens.models.load import load_model
+from countlens.models.load import adapter_for
 from countlens.models.local import passes
-from countlens.models.local.lora import adapted
+from countlens.models.local.lora import adapted, parameters_per_rank
 from countlens.models.local.prompting import with_reply
+from countlens.models.local.runtime import choose_runtime
+from countlens.models.record import ModelRecord
 from countlens.study.config import load_config
 from tests.tiny import GENERATIVE
 
@@ -48,8 +50,12 @@ def data(tmp_path_factory):
 
 def train(model, data, folder, **changes):
     weights = folder / "adapter/adapter_model.safetensors"
-    training.train_adapter(model, data[:1], data[1], SETTINGS | changes, 0, 4, weights, folder / "repaired.json")
+    training.train_adapter(model, data[:1], data[1], [], SETTINGS | changes, 0, 4, weights, folder / "repaired.json")
     return weights
+
+
+def load_repaired(folder):
+    return adapter_for(ModelRecord.read(folder / "repaired.json"), choose_runtime("cpu", "float32"))
 
 
 @contextmanager
@@ -80,7 +86,7 @@ def test_a_family_trains_and_its_exports_answer_as_the_scored_model_does(load, d
     before = logits(model)
     weights = train(model, data, tmp_path, epochs=1, batch_size=2, vision=[0.5, 1])
     assert logits(model).equal(before)
-    scored = logits(load_model(tmp_path / "repaired.json", "cpu", "float32"))
+    scored = logits(load_repaired(tmp_path))
     assert (scored - before).abs().max() > 0.01
     for unmerged in (False, True):
         (folder := tmp_path / str(unmerged)).mkdir()
@@ -125,6 +131,35 @@ def test_only_the_chosen_parts_are_adapted(load, data, tmp_path, place, names):
     assert all(re.match(f"base_model.model.model.{names}", key) for key in load_file(weights))
     assert all(tensor.abs().max() > 0 for tensor in load_file(weights).values())
     assert json.loads(weights.with_name("adapter_config.json").read_text())["lora_alpha"] == 4
+
+
+@pytest.mark.parametrize("name", GENERATIVE)
+def test_a_familys_connector_can_be_adapted_alone(load, data, tmp_path, name):
+    model, place = load(name), {"vision": [], "connector": True, "decoder": []}
+    lesson = counting_lessons(model, data[:1], "train", tmp_path)[0]
+    with shaken(model, tmp_path, **place) as lora:
+        Learner(model, lora).count_loss(lesson)[0].backward()
+        assert any(gradient.any() for gradient in gradients(lora).values())
+    size = sum(weight.numel() for weight in lora.weights.values())
+    assert size == SETTINGS["rank"] * parameters_per_rank(model, place)
+
+
+@pytest.mark.parametrize("name", ["qwen2-vl", "gemma3", "blip2", MODEL])
+def test_a_reply_may_hold_the_image_token(load, name):
+    model, (image, *_) = load(name), images_of(check_rows())
+    reply = [50, model.anatomy.image_token, 51, 52]
+    expected, _ = model.follow(next(model.read(model.prepare([image], [["Why?"]]))), [reply[:-1]])
+    (one,) = passes.passes(model.prompter, image, ["Why?"], [reply])
+    states = passes.final_states(model.model, model.anatomy, model.runtime, one)
+    torch.testing.assert_close(states, expected[0], atol=1e-4, rtol=0)
+
+
+def test_an_adapter_on_a_bare_matrix_alone_loads(load, data, tmp_path):
+    model = load("gemma3")
+    inputs = model.prepare(images_of(check_rows())[:1], [["How many?"]])
+    assert len(load_file(train(model, data, tmp_path, epochs=1, vision=[], decoder=[]))) == 2
+    repaired = load_repaired(tmp_path)
+    assert (next(repaired.read(inputs)).state - next(model.read(inputs)).state).abs().max() > 1e-3
 
 
 def test_a_killed_training_goes_on_to_the_same_weights_unless_its_settings_changed(load, data, tmp_path, monkeypatch):
@@ -200,7 +235,7 @@ def test_an_adapter_that_was_swapped_or_has_another_base_is_refused(load, data, 
             export_adapter(weights, load("llava-next").record, tmp_path, False)
         weights.write_bytes(train(load(MODEL), data, tmp_path / "other", epochs=1, learning_rate=0.1).read_bytes())
         with pytest.raises(InputError, match="no longer holds the adapter"):
-            load_model(Path("repaired.json"), "cpu", "float32")
+            load_repaired(Path())
 
 
 @given(st.integers(0, 100), st.integers())

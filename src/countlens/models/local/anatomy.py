@@ -37,16 +37,21 @@ class Anatomy:
 
     @property
     def vision_blocks(self) -> list[nn.Module]:
+        """The largest stack that attends; Qwen3-VL has a stack of projections too."""
         stacks = (module for module in self.vision.modules() if isinstance(module, nn.ModuleList))
-        return list(max(stacks, key=lambda stack: sum(weight.numel() for weight in stack.parameters())))
+        return list(max(stacks, key=lambda one: (bool(attention(one)), sum(w.numel() for w in one.parameters()))))
 
-    def connector(self, model: Any) -> list[nn.Linear]:
-        """The linear layers between the vision blocks and the decoder; a pooling head feeds nothing."""
+    def connector(self, model: Any) -> list[Tensor]:
+        """The matrices between the vision blocks and the decoder; a pooling head feeds nothing."""
         others = set(nn.ModuleList([*self.vision_blocks, self.decoder, model.get_output_embeddings()]).modules())
-        return [
+        between = [
             module
             for name, module in model.named_modules()
-            if isinstance(module, nn.Linear) and module not in others and "embed" not in name and ".head." not in name
+            if module not in others and "embed" not in name and ".head." not in name
+        ]
+        # Gemma 3 has no linear layer there, and multiplies by a bare matrix.
+        return [module.weight for module in between if isinstance(module, nn.Linear)] or [
+            weight for module in between for weight in module.parameters(recurse=False) if weight.ndim == 2
         ]
 
     @contextmanager
@@ -98,6 +103,11 @@ class Anatomy:
 
         with replaced(self.vision, forward):
             yield lambda: pending.extend(recorded)
+
+
+def attention(model: nn.Module) -> set[nn.Module]:
+    """Its attention modules and their parts."""
+    return {part for name, part in model.named_modules() if "attn" in name or "attention" in name}
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
 from countlens.core.errors import InputError
-from countlens.models.local.anatomy import replaced
+from countlens.models.local.anatomy import attention, replaced
 from countlens.models.local.passes import Pass, final_states
 from countlens.models.local.shortcut import Shortcut
 from countlens.models.protocols import Opens
@@ -61,11 +61,15 @@ def adapted(model: Opens, place: Place, store: Path, checkpointing: bool) -> Ite
     """The adapter starts as no change. `store` is a folder for the frozen blocks' outputs."""
     anatomy, (early, late) = model.anatomy, _targets(model, place)
     with model.plain() as module, ExitStack() as stack:
-        names = {part: name for name, part in module.named_modules()}
+        names = {weight: name for name, weight in module.named_parameters()}
+        targets = [names[weight] for weight in early + late]
         vision, decoder = _stretch(anatomy.vision_blocks, place["vision"]), _stretch(anatomy.layers, place["decoder"])
         frozen = [_below(anatomy.vision_blocks, vision), [] if early else _below(anatomy.layers, decoder)]
         config = peft.LoraConfig(
-            r=place["rank"], lora_alpha=2 * place["rank"], target_modules=[names[part] for part in early + late]
+            r=place["rank"],
+            lora_alpha=2 * place["rank"],
+            target_modules=[name.removesuffix(".weight") for name in targets if name.endswith(".weight")],
+            target_parameters=[name for name in targets if not name.endswith(".weight")] or None,
         )
         # In the model's dtype, as it will be loaded.
         wrapped = peft.get_peft_model(module, config, autocast_adapter_dtype=False).eval()
@@ -80,17 +84,18 @@ def adapted(model: Opens, place: Place, store: Path, checkpointing: bool) -> Ite
 
 
 def parameters_per_rank(model: Opens, place: Place) -> int:
-    return sum(part.in_features + part.out_features for parts in _targets(model, place) for part in parts)
+    return sum(sum(weight.shape) for weights in _targets(model, place) for weight in weights)
 
 
-def _targets(model: Opens, place: Place) -> tuple[list[nn.Linear], list[nn.Linear]]:
+def _targets(model: Opens, place: Place) -> tuple[list[Tensor], list[Tensor]]:
     """Before the decoder, and in it. There only attention, which forgets least (Zhu et al., arXiv 2510.08564)."""
     anatomy = model.anatomy
     with model.plain() as module:
-        early = _linears(_stretch(anatomy.vision_blocks, place["vision"]))
+        early: list[Tensor] = [part.weight for part in _linears(_stretch(anatomy.vision_blocks, place["vision"]))]
         early += anatomy.connector(module) if place["connector"] else []
-        attention = {part for name, part in module.named_modules() if "attn" in name or "attention" in name}
-    late = [part for part in _linears(_stretch(anatomy.layers, place["decoder"])) if part in attention]
+        attending = attention(module)
+    layers = _stretch(anatomy.layers, place["decoder"])
+    late: list[Tensor] = [part.weight for part in _linears(layers) if part in attending]
     if not early + late:
         raise InputError(
             f"repair.adapter: {model.record.name} has no linear layer in the chosen parts. Choose other parts."

@@ -59,6 +59,16 @@ class Done(Exception):
 def final_states(model: nn.Module, anatomy: Anatomy, runtime: Runtime, one: Pass) -> Tensor:
     """[reads, width], after the final norm."""
     states: list[Tensor] = []
+    # A model may say its image token. Only the decoder may see that, or the token would be taken for part of the image.
+    said = (one.inputs["input_ids"] == anatomy.image_token) & (one.turn > 0)
+    inputs = one.inputs | {"input_ids": one.inputs["input_ids"].masked_fill(said, 0)}
+
+    def restore(decoder: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if not said.any():
+            return None
+        given, embed = kwargs["inputs_embeds"], decoder.get_input_embeddings()
+        own = embed(torch.tensor([anatomy.image_token], device=runtime.device)).to(given)
+        return args, kwargs | {"inputs_embeds": torch.where(said[..., None].to(given.device), own, given)}
 
     def keep_apart(_module: nn.Module, args: Any, kwargs: dict[str, Any]) -> Any:
         if one.turn.max() <= 1:
@@ -77,9 +87,10 @@ def final_states(model: nn.Module, anatomy: Anatomy, runtime: Runtime, one: Pass
         raise Done
 
     with (
+        anatomy.decoder.register_forward_pre_hook(restore, with_kwargs=True),
         anatomy.decoder.register_forward_pre_hook(keep_apart, with_kwargs=True),
         anatomy.decoder.register_forward_hook(stop),
         suppress(Done),
     ):
-        model(**{key: runtime.place(value) for key, value in one.inputs.items()}, use_cache=False)
+        model(**{key: runtime.place(value) for key, value in inputs.items()}, use_cache=False)
     return states[0]
