@@ -284,6 +284,7 @@ def test_plurals():
         "bow_(weapon)": "bows (weapon)", "diningtable": "dining tables", "people": "people", "PERSON": "people",
         "CAR": "cars",
         "jellyfish": "jellyfish", "mouse": "mice", "bottle of water": "bottles of water", "sandwich": "sandwiches",
+        "猫": "猫", "cat\0": "cats",
     }  # fmt: skip
     assert {name: plural(name) for name in expected} == expected
 

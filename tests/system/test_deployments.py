@@ -181,7 +181,7 @@ def test_the_papers_study_runs_on_slurm_with_a_gpu_for_model_rules_only(config, 
 
 def test_a_run_killed_five_times_ends_as_an_undisturbed_one(config, tmp_path, same_as_local):
     rng = random.Random(0)
-    for _ in range(5):
+    for kill in range(5):
         line = command(tmp_path, config, "--cores", "1")
         with subprocess.Popen(
             line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, start_new_session=True
@@ -189,11 +189,14 @@ def test_a_run_killed_five_times_ends_as_an_undisturbed_one(config, tmp_path, sa
             finished = (text for text in process.stderr if text.startswith("Finished jobid"))
             for _ in range(rng.randint(2, 4)):
                 next(finished)
+            if kill == 0:
+                assert "cannot be locked" in snakemake(tmp_path, config, succeeds=False)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(rng.uniform(0, 0.5))
             os.killpg(process.pid, signal.SIGKILL)
         assert process.returncode == -signal.SIGKILL
-        snakemake(tmp_path, config, "--unlock")
+        with (tmp_path / ".snakemake/countlens.lock").open() as claim:
+            fcntl.flock(claim, fcntl.LOCK_EX)  # Until its last job has gone too.
     snakemake(tmp_path, config)
     same_as_local(tmp_path)
 

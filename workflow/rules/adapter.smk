@@ -53,7 +53,7 @@ rule sweep_places:
     priority: LONGEST
     conda:
         model_environment
-    threads: model_threads
+    threads: workflow.cores
     resources:
         **model_resources(10 * ADAPTER["sweep"]["scenes"]),
     params:
@@ -80,7 +80,7 @@ rule train_adapter:
     priority: LONGEST
     conda:
         model_environment
-    threads: model_threads
+    threads: workflow.cores
     resources:
         **model_resources(2 * ADAPTER["scenes"] * ADAPTER["epochs"]),
     params:

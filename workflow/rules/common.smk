@@ -23,8 +23,8 @@ outline = Outline(plan)
 JOB = str(ROOT / "workflow/scripts/job.py")
 ANALYSIS, MODELS = (str(ROOT / f"envs/{name}.yaml") for name in ("analysis", "models"))
 DATASET = "results/datasets/{dataset}.parquet"
-# Which ready jobs start first, so that a run doesn't end with one long job and idle cores.
-LONG, LONGEST, SHORT = 1, 2, 3
+# Which ready jobs start first: the answers, and then the long ones, so that a run doesn't end with idle cores.
+LONG, LONGEST, ANSWERS, MAIN_ANSWERS, SHORT = range(1, 6)
 
 shell.prefix(opening.job_shell(ROOT))
 
@@ -39,7 +39,7 @@ wildcard_constraints:
 
 
 onstart:
-    opening.begin(freshness, outline)
+    opening.begin(freshness, outline, workflow.local_exec)
 
 
 onsuccess:
@@ -92,7 +92,7 @@ def model_threads(wildcards):
 def model_resources(images=plan.config["inference"]["shard_size"]):
     """Memory and minutes are generous for a data-centre GPU, and grow with each attempt."""
     return {
-        "mem_mb": lambda w, attempt: round(attempt * (4000 + 2500 * billions(w))),
+        "mem_mb": lambda w, attempt: round(attempt * (6500 + 2500 * billions(w))),
         "runtime": lambda w, attempt: round(attempt * (10 + billions(w) + images * (0.2 + 0.3 * billions(w)) / 60)),
         "batch_size": lambda w: plan.setting(w.model, "batch_size"),
         "check": int(plan.config["inference"]["check"]),
@@ -116,6 +116,4 @@ def reported_tables(paths):
 
 
 def inference_priority(w):
-    """Training data start the longest chain of jobs, and probed data the next."""
-    chained = LONGEST if w.dataset == "training" or plan.is_photos(w.dataset) else LONG * plan.keeps_layers(w.dataset)
-    return chained * plan.can(w.model, "opens")
+    return MAIN_ANSWERS if w.dataset == "baseline" or plan.is_photos(w.dataset) else ANSWERS

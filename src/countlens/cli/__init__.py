@@ -8,13 +8,14 @@ from itertools import pairwise
 from pathlib import Path
 
 from countlens import __version__
-from countlens.cli import check, evaluate, export, score
+from countlens.cli import check, evaluate, export, init, score
 from countlens.core.errors import InputError
 from countlens.study.config import workflow_root
 from countlens.study.yaml_file import read_yaml
 
 _COMMANDS = {
     "evaluate": (evaluate, "find how well a model counts the things in a folder of labelled photos"),
+    "init": (init, "write a config for a study of a model, and say what it will cost"),
     "check": (check, "try a model on its real weights before spending GPU days"),
     "score": (score, "score a file of answers"),
     "export": (export, "write a repaired model that plain transformers loads"),

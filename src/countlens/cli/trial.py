@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from countlens.analyses.plan import Plan
+from countlens.cli.cost import duration
 from countlens.datasets.file import Row
 from countlens.datasets.scenes.settings import sample_rows
 from countlens.inference.batching import images_of, in_batches
@@ -18,7 +19,6 @@ from countlens.models.local.runtime import choose_runtime
 from countlens.models.protocols import Answers, Opens
 from countlens.scoring.parsing import after_thought, opened_thought, parse_count
 from countlens.scoring.reading import read_answer, read_count
-from countlens.study.outline import Outline
 
 _SAMPLES = 16
 _SHOWN = 6
@@ -61,9 +61,8 @@ def try_model(plan: Plan, name: str) -> bool:
         if agree < len(visits):
             print("Where it doesn't, the lens and the repair's `before` understate the model: read `before_generated`.")
 
-    minutes = seconds * sum(analysis.images(name) for analysis in Outline(plan).analyses) / 60
-    duration = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
-    print(f"\n{seconds:.2f} s an image, so about {duration} of inference in the study '{plan.config['study']}'.")
+    whole = duration(plan, name, seconds)
+    print(f"\n{seconds:.2f} s an image, so {whole} of inference in the study '{plan.config['study']}'.")
     print("All checks passed." if passed else "Some checks FAILED: don't trust this model's results.")
     return passed
 

@@ -15,7 +15,7 @@ from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
 
-from countlens.core import recipes, stamps
+from countlens.core import claims, recipes, stamps
 from countlens.core.errors import InputError, leave_error
 
 T = TypeVar("T")
@@ -44,6 +44,7 @@ def launch(job: Any, on_demand: Mapping[str, Callable[[], Any]]) -> None:
 
     `inputs` is all the named inputs, and `outputs` all the outputs.
     """
+    claims.claim()
     with _logged(job.log[0]):
         version = job.params.get("version")
         made = recipes.recipe(job.params.get("settings", {}), map(Path, job.input), cheap=version is None)

@@ -14,7 +14,7 @@ from countlens.models.record import ModelRecord
 log = logging.getLogger(__name__)
 
 
-def load_model(fetched: Path, device: str, dtype: str, random_encoder: bool, given_gpu: bool) -> Model:
+def load_model(fetched: Path, device: str, dtype: str, random_encoder: bool = False, given_gpu: bool = False) -> Model:
     record, runtime = ModelRecord.read(fetched), choose_runtime(device, dtype, given_gpu)
     log.info("%s runs on %s.", record.name, runtime)
     return adapter_for(record, runtime, random_encoder)

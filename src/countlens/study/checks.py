@@ -38,7 +38,8 @@ def check_config(config: Config) -> None:
     for part, text in prompts.items():
         check_placeholders(f"prompts.{part}", text or "", placeholders.get(part, set()))
     analyses = [analysis(Plan(config)) for analysis in ANALYSES]
-    used = [*config["datasets"], "side-effects", *(name for analysis in analyses for name in analysis.datasets())]
+    repaired = ["side-effects"] * bool(config["repair"]["methods"])
+    used = [*config["datasets"], *repaired, *(name for analysis in analyses for name in analysis.datasets())]
     for name in filter(config["stimuli"].__contains__, used):
         try:
             check_scenes(name, config["stimuli"][name])

@@ -11,7 +11,7 @@ from countlens.study.warnings import rows_of, warnings
 
 def failures() -> str:
     messages = sorted(path.read_text(encoding="utf-8") for path in ERRORS.glob("*.txt"))
-    return "\n" + "\n\n".join(messages or ["A job failed. Its log is named above."])
+    return "\n" + "\n\n".join(messages or ["The run was interrupted, or a job failed whose log is named above."])
 
 
 def headlines(outline: Outline, current: Collection[str]) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 from countlens.analyses.analysis import dataset_files, figure_files, table_files
 from countlens.analyses.plan import Plan
-from countlens.core import recipes
+from countlens.core import claims, recipes
 from countlens.core.ask import ask_library
 from countlens.core.errors import ERRORS, InputError
 from countlens.core.files import read_json, write_json
@@ -47,7 +47,21 @@ def open_study(user: Mapping[str, Any], files: Sequence[str | Path], driver: boo
             f"{RECORD.parent.resolve()} holds the study '{other}', and this config is for "
             f"'{config['study']}'. Give it a folder of its own: add `-d runs/{config['study']}` to the command."
         )
+    if driver:
+        claims.take_over()
+        if (user.get("quantifiers") or {}).get("models") is None:
+            _say_inherited(Plan(config))
     return Freshness(Plan(config), Plan(merge(config, read_json(_RELEASED) or read_json(RECORD))), driver)
+
+
+def _say_inherited(plan: Plan) -> None:
+    unnamed = [model for model in plan.config["quantifiers"]["models"] if model not in plan.named]
+    if unnamed and plan.config["quantifiers"]["datasets"]:
+        print(
+            f"Note: this study also runs {', '.join(unnamed)}, the default of `quantifiers.models`. To leave it out, "
+            "set `quantifiers: {models: []}`, or name your own model there.",
+            file=sys.stderr,
+        )
 
 
 def job_shell(root: Path) -> str:
@@ -56,8 +70,9 @@ def job_shell(root: Path) -> str:
     return f"set -euo pipefail; export PYTHONPATH={source} COUNTLENS_DRIVER={driver}; "
 
 
-def begin(freshness: Freshness, outline: Outline) -> None:
+def begin(freshness: Freshness, outline: Outline, local: bool) -> None:
     """Write down what planning found. A dry run never gets here."""
+    claims.sign(local)
     if not _RELEASED.exists():
         write_json(_RELEASED, freshness.released.config)
     _remove_other_summaries(outline)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countlens.analyses.causal import effects, places
+from countlens.analyses.causal import effects, places, tables
 from countlens.analyses.causal.pairs import choose_pairs
 from countlens.analyses.causal.verdict import passage
 from countlens.core.errors import InputError
@@ -94,3 +94,10 @@ def test_the_best_place_is_set_beside_the_predicted_ones(verdict, probes, patche
 def test_what_cannot_be_patched_is_refused_while_planning(model, keys, message):
     with pytest.raises(InputError, match=message):
         load_config({"causal": {"models": [model]}} | keys)
+
+
+def test_image_features_that_come_late_are_not_taken_for_a_count_that_has_left():
+    curves = {"image": [0.3, 0.6, 1, 1, 0.4, 0], "question": [0] * 6, "answer": [0, 0, 0, 0, 0.6, 1]}
+    rows = [(site, layer, x, x - 0.05, x + 0.05) for site in curves for layer, x in enumerate(curves[site])]
+    found = tables._passage(pd.DataFrame(rows, columns=["site", "layer", "effect", "ci_low", "ci_high"]))
+    assert [found[key] for key in ("first_layer", "last_layer", "half_left", "half_arrived")] == [4, 5, 4, 4]

@@ -79,6 +79,8 @@ def _passage(curves: pd.DataFrame) -> Row:
     """The image tokens' effect starts at 1 and ends at 0, and that of the answer position goes the other way."""
     image, question, answer = (curves[curves["site"] == s].set_index("layer") for s in ("image", "question", "answer"))
     left = 1 - image[["effect", "ci_high", "ci_low"]].set_axis(["effect", "ci_low", "ci_high"], axis=1)
+    # A model that adds more of the image after its first layers has all of it in the image tokens only from then on.
+    left = left.loc[(left["effect"] <= max(1 - _NEARLY_ALL, left["effect"].min())).idxmax() :]
     leaving = (left["effect"] > 1 - _NEARLY_ALL).idxmax()
     row = {
         "first_layer": max(image.index[image.index < leaving], default=0) + 1,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from countlens.core.errors import InputError
+from countlens.datasets import cells
 from countlens.datasets.detection.labels import Box, Folder, Labels, Photo, split_of
 
 MAX_MEGABYTES = 1000
@@ -32,7 +33,7 @@ def read(folder: Folder, files: list[str]) -> Labels:
         photos: dict[str, Photo] = {}
         for place, entry in _entries(path, content, "categories"):
             with _faults(place):
-                names[_new_id(entry, names)] = str(entry["name"])
+                names[_new_id(entry, names)] = _name(entry)
         for place, entry in _entries(path, content, "images"):
             with _faults(place):
                 written = entry.get("file_name") or entry.get("coco_url") or entry["file_name"]
@@ -107,6 +108,12 @@ def _faults(place: str) -> Iterator[None]:
 
 def _key(value: object) -> str:
     return str(value).removesuffix(".0")
+
+
+def _name(category: dict[str, Any]) -> str:
+    if not (name := cells.optional_text(category["name"])):
+        raise ValueError("its name is empty")
+    return name
 
 
 def _new_id(entry: dict[str, Any], taken: dict[str, Any]) -> str:

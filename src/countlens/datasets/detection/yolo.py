@@ -22,7 +22,7 @@ def find(folder: Folder) -> list[str]:
     described = [
         file
         for file in settings
-        if re.search(rb"(?im)^\W*(names|nc)\W*:", folder.head(file, 2**20).replace(b"\0", b""))
+        if re.search(rb"(?i)(^|[\r\n])\W*(names|nc)\W*:", folder.head(file, 2**20).replace(b"\0", b""))
     ]
     return described or [file for file in folder.files if posixpath.basename(file).lower() in _NAME_LISTS]
 

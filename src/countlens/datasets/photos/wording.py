@@ -48,10 +48,13 @@ def plural(name: str) -> str:
             f"The class '{name}' has no word for a name, so no question can be asked about it. Name the classes under "
             f"the photos' `labels` in the config, such as labels: {{{name}: apples}}."
         )
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
     noun, bracket, rest = " ".join(_PASCAL.get(name.lower(), name).replace("_", " ").split()).partition(" (")
     # Capitals with no vowel are an abbreviation.
     noun = " ".join(word if re.fullmatch(r"[B-DF-HJ-NP-TV-XZ]{1,5}s?", word) else word.lower() for word in noun.split())
     last = re.split(r"[ -]", noun)[-1]
+    if not (last.isascii() and last.isalpha()):  # Not an English word.
+        return noun + bracket + rest
     if last.isupper():
         noun += "s"
     elif last in _SINGULAR:

@@ -1,0 +1,72 @@
+"""`countlens init`: a config for a study of one model, and what that study will cost here."""
+
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+
+import yaml
+
+from countlens.analyses.plan import Plan
+from countlens.cli.naming import catalog_entry
+from countlens.core.errors import InputError
+from countlens.core.files import write_text
+from countlens.study.config import load_config
+
+_CONFIG = """\
+# Run it with: countlens run --cores all --configfile {file} -d runs/{name}
+# What is left out here is as in countlens's config/config.yaml.
+study: {quoted}
+models: [{quoted}]
+{catalog}
+# Intervals rest on the number of chains: layouts that grow by one object at a time.
+stimuli:
+  baseline: {{chains: 24}}
+  training: {{objects: [white circle, white square, white star, blue plus], chains: 16}}
+  distractors: {{counts: [3, 5, 7], chains: 16}}
+  clustered: {{chains: 24}}
+  scattered: {{chains: 24}}
+  recognition: {{chains: 12}}
+  side-effects: {{chains: 8}}
+  quantifier-scenes: {{chains: 8}}
+
+# photos: {{mine: {{path: /path/to/labelled/photos}}}}
+
+probes: {{datasets: [baseline, varied-size]}}
+
+# Patching shows which layers the answer depends on.
+causal: {{models: [{generative}]}}
+
+# `rows` retrains the digits' rows of the output head. Add `adapter` for a repair of the whole model.
+repair: {{methods: [rows], seeds: [0], anchor_images: 24, anchor_texts: 780}}
+
+# Whether it says "few" and "many" as the count would suggest.
+quantifiers: {{models: [{generative}]}}
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", help="a hub id, a name in the catalog, or a folder")
+    parser.add_argument("-o", "--output", type=Path, help="the new config (default: NAME.yaml)")
+
+
+def run(model: str, output: Path | None) -> int:
+    catalog = load_config({})["catalog"]
+    name, entry = catalog_entry(model, catalog)
+    if (output := output or Path(f"{name}.yaml")).exists():
+        raise InputError(f"{output} already exists. Name a new file with --output.")
+    known = Plan({"catalog": catalog | ({name: entry} if entry else {})})
+    from countlens.cli.cost import measure
+
+    cost = measure(name, known.entry(name))
+    entry = entry and entry | {"billions": cost.billions}
+    text = _CONFIG.format(
+        file=json.dumps(str(output)),
+        name=name,
+        quoted=json.dumps(name),
+        catalog=yaml.safe_dump({"catalog": {name: entry}}, allow_unicode=True) if entry else "",
+        generative=json.dumps(name) * known.can(name, "opens"),
+    )
+    plan = Plan(load_config(yaml.safe_load(text), str(output)))
+    write_text(output, text)
+    print(f"Wrote {output}. {cost.describe(plan, name)}\n{text.splitlines()[0].removeprefix('# ')}")
+    return 0
