@@ -122,7 +122,8 @@ def write(folder, files):
 def build(tmp_path):
     def run(files, **keys):
         build_folder(
-            PhotoSettings(write(tmp_path / "pets", files), **{"absent": 0} | keys), path := tmp_path / "out.parquet"
+            PhotoSettings(write(tmp_path / "pets", files), **{"absent": 0} | keys),
+            path := tmp_path / "datasets/out.parquet",
         )
         samples = read_samples(path)[0].assign(name=[Path(file).stem for file in read_files(path)])
         assert not samples.duplicated(["name", "label"]).any()
@@ -248,7 +249,8 @@ def test_zeros_have_their_share_and_a_larger_sample_holds_a_smaller(many, share,
      (YOLO | {"data.yaml": "nc: 3"}, "no word for a name"), (YOLO | {"data.yaml": "nc: 4\n" + NAMES}, "`nc` is 4"),
      (YOLO | {"data.yaml": "names: [cat\n"}, "data.yaml is not valid YAML.*line 1"),
      (YOLO | {"images/b.jpg": "no image"}, "images/b.jpg: .*not a JPEG"), (YOLO | VOC, "several formats"),
-     (VOC | {"Annotations/b.xml": ""}, "b.xml is not valid XML"), (VOC | {"JPEGImages/b.png": ""}, "fit both"),
+     (VOC | {"Annotations/b.xml": ""}, "b.xml is not valid XML"),
+     (VOC | {"JPEGImages/b.png": "", "Annotations/b.xml": "<annotation/>"}, "fit both"),
      (VOC | {"Annotations/b.xml": voc("b", "\n&")}, r"b.xml is not valid XML .*line 2"),
      (VOC | {"Annotations/b.xml": "<!DOCTYPE x>" + voc("b")}, "DOCTYPE"),
      (VOC | {"Annotations/b.xml": voc("b", "<object/>")}, "b.xml, object 4"),
@@ -270,7 +272,7 @@ def test_broken_labels_are_refused_with_the_file_and_the_place(build, files, mes
 def test_boxes_follow_a_photo_that_exif_turns(build, tmp_path, size, orientation, box):
     """The labels say 100 x 50, which is either the stored shape or the upright one."""
     build({"c.v2.jpg": jpeg("c", size, orientation), "x.json": coco(["c.v2"])})
-    describe_photos(tmp_path / "out.parquet", {"path": tmp_path / "pets"}, tmp_path / "details.parquet")
+    describe_photos(tmp_path / "datasets/out.parquet", {"path": tmp_path / "pets"}, tmp_path / "details.parquet")
     (row,) = pd.read_parquet(tmp_path / "details.parquet").itertuples()
     assert (json.loads(row.boxes), row.object_size) == ([box], "large")
 
@@ -313,3 +315,41 @@ def test_real_labels_give_the_counts_of_other_readers(reference, name, pairs):
     rows = questions_about(PhotoSettings(folder := reference.parent / "photos" / name, absent=0)).rows
     ours = {(Path(row["name"]).stem, row["id"].partition("#")[2]): row["count"] for row in rows}
     assert len(ours) == pairs and ours == published_counts(folder)
+
+
+def asked(folder, files, **keys):
+    found = questions_about(PhotoSettings(write(folder, files), **{"absent": 0} | keys))
+    return {row["id"]: (row["count"], row["split"]) for row in found.rows}, found.aside
+
+
+def test_labels_never_go_to_a_namesake_in_another_folder(tmp_path):
+    by_split = {"train/a.jpg": "", "test/b.jpg": "", "instances_train.json": coco("ab")}
+    by_camera = {"one/a.jpg": "", "two/b.jpg": "", "x.json": coco("ab", "one/")}
+    for index, files in enumerate([by_split, by_camera]):
+        rows, aside = asked(tmp_path / str(index), files)
+        assert (
+            not any("b.jpg" in name for name in rows) and len(aside["Labelled photos that are not in the folder"]) == 1
+        )
+    subsets = {f"images/{name}/b.jpg": "" for name in ("north", "south")}
+    rows, _ = asked(
+        tmp_path / "cvat", subsets | {f"annotations/instances_{n}.json": coco("b") for n in ("north", "south")}
+    )
+    assert list(rows) == [f"{name}#person" for name in subsets]
+    rows, _ = asked(tmp_path / "masks", {"Annotations/b.xml": voc("b"), "images/x/b.jpg": "", "masks/b.png": ""})
+    assert list(rows) == ["images/x/b.jpg#person"]
+
+
+def test_a_class_that_a_photos_file_lacks_is_not_taken_for_absent(tmp_path):
+    people = coco("b", categories=[{"id": 3, "name": "person"}])
+    rows, _ = asked(tmp_path, each("{}.jpg") | {"pets.json": coco("a"), "people.json": people}, absent=0.9)
+    assert list(rows) == ["a.jpg#cat", "a.jpg#dog", "a.jpg#person", "b.jpg#person"]
+
+
+def test_given_splits_are_kept_across_years_and_despite_an_overlap(tmp_path):
+    years = {}
+    for year, name, split in (("2007", "b", "test"), ("2012", "c.v2", "test")):
+        own = {f"JPEGImages/{name}.jpg": "", f"Annotations/{name}.xml": voc(name), f"ImageSets/Main/{split}.txt": name}
+        years |= {f"VOC{year}/{path}": content for path, content in own.items()}
+    assert list(asked(tmp_path / "voc", years)[0].values()) == [(3, "test"), (1, "test")]
+    rows, _ = asked(tmp_path / "coco", each("{}.jpg") | {"train.json": coco(["b", "c.v2"]), "test.json": coco("b")})
+    assert rows == {"b.jpg#person": (3, "test"), "c.v2.jpg#dog": (1, "train")}

@@ -30,8 +30,8 @@ def build(tmp_path):
             path = tmp_path / "orchard" / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        build_folder(PhotoSettings(tmp_path / "orchard", seed=1), tmp_path / "out.parquet")
-        rows, stamp = read_back(tmp_path / "out.parquet")
+        build_folder(PhotoSettings(tmp_path / "orchard", seed=1), tmp_path / "datasets/out.parquet")
+        rows, stamp = read_back(tmp_path / "datasets/out.parquet")
         assert len({row["id"] for row in rows}) == len(rows)
         assert str(tmp_path) not in json.dumps(stamp)
         return {row["id"]: row for row in rows}, " ".join(stamp["notes"])
@@ -77,7 +77,7 @@ def test_one_message_lists_every_row_at_fault(build, tmp_path):
     listed = str(caught.value).splitlines()[1:]
     for number, (line, reason) in enumerate(zip(listed, lines.values(), strict=True), 4):
         assert re.search(f"metadata.csv, line {number}: .*{reason}", line)
-    assert not (tmp_path / "out.parquet").exists()
+    assert not (tmp_path / "datasets/out.parquet").exists()
 
 
 @pytest.mark.parametrize(
@@ -149,8 +149,8 @@ def test_split_subfolders_lose_their_overlap_and_gain_validation(build, caplog, 
 
 
 def test_the_authors_sample(reference, tmp_path):
-    build_folder(PhotoSettings(reference / "counting" / "sample_dataset"), tmp_path / "out.parquet")
-    rows, _ = read_back(tmp_path / "out.parquet")
+    build_folder(PhotoSettings(reference / "counting" / "sample_dataset"), tmp_path / "datasets/out.parquet")
+    rows, _ = read_back(tmp_path / "datasets/out.parquet")
     results = json.loads((reference / "counting" / "sample_results_internvl3.json").read_text())
     assert len(rows) == 32
     for row in rows:
@@ -268,14 +268,14 @@ def test_a_folders_content_is_known_without_building_it(build, tmp_path):
     folder = tmp_path / "orchard"
     build({"metadata.csv": CLEAN})
     before = sorted(tmp_path.rglob("*"))
-    content = folder_content(PhotoSettings(folder, seed=1), tmp_path / "out.parquet")
-    assert content == read_back(tmp_path / "out.parquet")[1]["content"]
+    content = folder_content(PhotoSettings(folder, seed=1), tmp_path / "datasets/out.parquet")
+    assert content == read_back(tmp_path / "datasets/out.parquet")[1]["content"]
     assert sorted(tmp_path.rglob("*")) == before
     (folder / "0.png").write_bytes(photo(77))
-    assert folder_content(PhotoSettings(folder, seed=1), tmp_path / "out.parquet") != content
+    assert folder_content(PhotoSettings(folder, seed=1), tmp_path / "datasets/out.parquet") != content
     (folder / "0.png").unlink()
     with pytest.raises(InputError, match=r"line 2: .* no such file"):
-        folder_content(PhotoSettings(folder, seed=1), tmp_path / "out.parquet")
+        folder_content(PhotoSettings(folder, seed=1), tmp_path / "datasets/out.parquet")
 
 
 def test_a_message_lists_the_first_30_faults(build):
@@ -301,6 +301,6 @@ def test_a_question_keeps_its_id_when_others_come_and_go(build, tmp_path):
         return list(build({"metadata.csv": "\n".join(["file_name,label,count", *rows])})[0])
 
     assert ids("0.png,apples,1", "1.png,apples,2", "1.png,pears,3") == ["0.png", "1.png#apples", "1.png#pears"]
-    (tmp_path / "out.ids.json").unlink()  # As the first release left it.
+    (tmp_path / "records/ids/out.json").unlink()  # As the first release left it.
     assert ids("0.png,pears,4", "0.png,apples,1", "1.png,pears,3") == ["0.png#pears", "0.png", "1.png#pears"]
     assert ids("0.png,plums,1", "1.png,apples,2") == ["0.png#plums", "1.png#apples"]

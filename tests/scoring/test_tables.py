@@ -90,7 +90,7 @@ def test_a_change_in_mean_error_cannot_go_below_no_error():
         n = len(after)
         paired = pd.DataFrame({"truth": 5, "before": [9.0] * n, "after": after, "group": range(n), "label": "fish"})
         paired = paired.assign(generated=9, clamped=9, blind=1, model="m", train="d", test="d", method="rows", seed=0)
-        return repair_tables(paired.assign(readout="generation"), [], {})["repair_by_count"].iloc[0]
+        return repair_tables(paired.assign(readout="generation", prompt="open"), [], {})["repair_by_count"].iloc[0]
 
     two, five = by_count([6.0, 10.0]), by_count([5.0, 5.0, 5.0, 5.0, 14.0])
     assert (two["mae_before"], two["mae_change"], two["groups"]) == (4, -1, 2)

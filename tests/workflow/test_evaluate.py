@@ -52,6 +52,7 @@ def study(tmp_path_factory):
     (run / "config.yaml").write_text(
         (run / "config.yaml").read_text().replace("probe: false", "probe: false\n    seed: 0")
     )
+    write(photos, {"new.png": photo(1)})
     second = evaluate(reciting(folder / "wild", " 9876</s>"), photos, "-d", run)
     assert first[0] == second[0] == 0
     return SimpleNamespace(run=run, photos=photos, first=first[1], second=second[1], stored=stored)
@@ -76,6 +77,7 @@ def test_it_prints_the_scores_beside_the_commonest_count(study):
 def test_a_second_model_is_compared_and_nothing_is_redone(study):
     assert (study.run / "results/answers/three/my-flock.parquet").stat().st_mtime_ns == study.stored
     assert "three minus wild on my-flock" in study.second and "Only the first is right on 3 of 15" in study.second
+    assert "no label file (1): new.png" in study.second and "new.png" in (study.run / "results/report.html").read_text()
     assert "15 of the open answers by wild on my-flock are runaways" in study.second
     config = yaml.safe_load((study.run / "config.yaml").read_text())
     assert config["models"] == ["three", "wild"] and config["photos"]["my-flock"]["seed"] == 0
@@ -108,6 +110,7 @@ def test_a_fault_in_the_labels_is_the_whole_message(study, tmp_path, capsys):
     assert evaluate("smolvlm-256m", photos, "-d", tmp_path / "run")[0] == 2
     assert f"Error: {photos}/3.txt, line 2: class 7" in capsys.readouterr().err
     assert not (tmp_path / "run/results/models").exists()
+    assert yaml.safe_load((tmp_path / "run/config.yaml").read_text())["models"] == []
     assert evaluate("smolvlm-256m", photos, "-d", photos / "run")[0] == 2
 
 
@@ -125,7 +128,7 @@ def test_the_study_opens_from_python_without_torch(study):
 
 @pytest.mark.parametrize("name", ["smolvlm-500m", "instructblip", "siglip-base"])
 def test_a_photo_is_encoded_once_and_its_questions_keep_their_own_results(load, tmp_path, name):
-    build_folder(PhotoSettings(flock(tmp_path / "photos")), dataset := tmp_path / "flock.parquet")
+    build_folder(PhotoSettings(flock(tmp_path / "photos")), dataset := tmp_path / "datasets/flock.parquet")
     model, files, seen = load(name), read_files(dataset), []
     wording = {"instruction": "", "count": "{option} {label}" if name == "siglip-base" else "How many {label}?"}
     settings = {

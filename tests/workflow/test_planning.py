@@ -57,7 +57,7 @@ def test_a_checkpoint_that_cannot_be_had_ends_in_one_message_and_spares_the_othe
     snakemake(tmp_path, config | {"models": ["clip"], "probes": {"datasets": []}}, env=OFFLINE)
     page = (tmp_path / "results/report.html").read_text()
     assert re.findall(r"<h2.*?>(.*)</h2>", page)[:2] == ["Can it count?", "What disturbs it?"]
-    assert page.count("has no answer here") == 3
+    assert "Where is the count lost?" not in page
     assert "Repair, clip: a dual encoder has no output head" in page
 
 
@@ -79,10 +79,11 @@ def test_the_local_gpu_profile_makes_model_jobs_claim_a_gpu(tmp_path):
     assert devices == {("train_rows", "cpu"), *((rule, "claim") for rule in on_gpu)}
 
 
-def test_the_longest_chains_of_jobs_start_first(tmp_path):
+def test_the_baseline_is_answered_first_and_a_repair_prepared_after_all_answers(tmp_path):
     output = snakemake(tmp_path, {}, "-n", env=OFFLINE)
     jobs = re.findall(
         r"^rule infer:\n(?:    .*\n)*?    wildcards: model=smolvlm-500m, dataset=(\S+),.*\n(.*)", output, re.M
     )
     first = {dataset: int(line.split()[1]) for dataset, line in jobs if "priority" in line}
-    assert first["training"] > first["baseline"] > first.get("clustered", 0)
+    anchors = int(re.search(r"^rule record_anchors:\n(?:    .*\n)*?    priority: (\d+)", output, re.M)[1])
+    assert first.pop("baseline") > max(first.values()) >= min(first.values()) > anchors and len(first) == 6

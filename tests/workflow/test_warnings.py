@@ -90,6 +90,6 @@ def test_answers_that_are_cut_off_or_read_two_ways_are_counted(tiny, tmp_path, c
     ):
         assert text in output and text in page
     assert "thinker on baseline, closed questions: no answer could be read" in output
-    assert "<th>Rank</th>" in page and page.index("<td>1</td>") > page.index("<td>2</td>")
+    assert "<th>Rank by accuracy</th>" in page and page.index("<td>1</td>") > page.index("<td>2</td>")
     assert main(["score", str(tmp_path / "results/answers/thinker/baseline.parquet")]) == 0
     assert "No answer could be read" in capsys.readouterr().err

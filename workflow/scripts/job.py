@@ -14,7 +14,7 @@ from countlens.core.jobs import launch
 
 def load():
     from countlens.inference.first_check import require_sound
-    from countlens.models.load import connect, load_model
+    from countlens.models.load import connect, dtype_of_shards, load_model
     from countlens.models.record import ModelRecord
 
     record, settings, resources = Path(snakemake.input.record), snakemake.params.settings, snakemake.resources
@@ -22,7 +22,8 @@ def load():
         return connect(ModelRecord.read(record), connection, Path("results/served", record.stem))
     random_encoder = settings.get("keep") == "encoder"
     given_gpu = bool(resources.get("gpu")) or "gpu" in str(resources.get("gres"))
-    model = load_model(record, resources.device, settings["dtype"], random_encoder, given_gpu)
+    dtype = dtype_of_shards(Path(snakemake.output[0]), settings["dtype"])
+    model = load_model(record, resources.device, dtype, random_encoder, given_gpu)
     if resources.check and not random_encoder:
         require_sound(model)
     return model

@@ -59,6 +59,10 @@ class Plan:
         repairable = {model for model in self.named if self.can(model, "opens")}
         return [(m, d) for m in self.models for d in self.datasets if d != "training" or m in repairable]
 
+    @property
+    def has_scenes(self) -> bool:
+        return not all(map(self.is_photos, self.datasets))
+
     def entry(self, model: str) -> Config:
         return dict(self.config["catalog"][model.partition("+")[0]])
 

@@ -57,10 +57,23 @@ def run(
     with chdir(directory):
         plan = Plan(load_config(user, str(file)))
         if user != before:
-            write_text(file, _HEADER + yaml.safe_dump(user, sort_keys=False, allow_unicode=True))
+            _write(user)
         print(f"The study's config is {file}", flush=True)
-        _evaluate(plan, dataset)
+        if not limit and user["photos"][dataset].get("sample"):
+            print(f"It keeps an earlier --limit. To use all photos, delete photos.{dataset}.sample from it.")
+        try:
+            _evaluate(plan, dataset)
+        except InputError:
+            new = name not in ((before or {}).get("models") or [])
+            if new and not any(Path("results").glob(f"**/{name}/*")):  # A misspelt name must not stop later runs.
+                user["models"].remove(name)
+                _write(user | ({"catalog": {k: v for k, v in user["catalog"].items() if k != name}} if entry else {}))
+            raise
     return 0
+
+
+def _write(user: Config) -> None:
+    write_text(_CONFIG, _HEADER + yaml.safe_dump(user, sort_keys=False, allow_unicode=True))
 
 
 def _bare_study(directory: Path) -> Config:
@@ -95,10 +108,11 @@ def _add(user: Config, name: str, entry: Config, photos: Path, limit: int | None
 def _evaluate(plan: Plan, dataset: str) -> None:
     from countlens.cli.workflow import run_quietly
     from countlens.datasets.file import read_files
+    from countlens.datasets.photos.details import current_notes
 
-    run_quietly(_CONFIG, [str(path := Path(f"results/datasets/{dataset}.parquet"))], "Reading the labels and photos", 0)
-    files, stamp = read_files(path), peek(path)
-    print(f"{len(files):,} questions about {len(set(files)):,} photos.", *stamp["notes"], sep="\n", flush=True)
+    run_quietly(_CONFIG, [f"results/photos/{dataset}.parquet"], "Reading the labels and photos", 0)
+    files, stamp = read_files(path := Path(f"results/datasets/{dataset}.parquet")), peek(path)
+    print(f"{len(files):,} questions about {len(set(files)):,} photos.", *current_notes(path), sep="\n", flush=True)
     answers = (Path(f"results/answers/{model}/{dataset}.parquet") for model in plan.models)
     due = [one.parent.name for one in answers if not one.is_file() or peek(one)["content"] != stamp["content"]]
     done = sum(_answered(model, dataset, stamp["content"]) for model in due)

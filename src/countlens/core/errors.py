@@ -14,6 +14,14 @@ class InputError(Exception):
     """Something the user can fix. The message names the place and the fix, and is shown alone."""
 
 
+class SampleError(InputError):
+    """One that a single image of a batch met."""
+
+    def __init__(self, message: str, index: int) -> None:
+        super().__init__(message)
+        self.index = index
+
+
 class NotApplicableError(Exception):
     """The analysis doesn't apply to these data. The job records the message as its result."""
 

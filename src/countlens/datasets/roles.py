@@ -31,4 +31,4 @@ def main_test(train: str) -> str:
 
 def ids_file(dataset: Path) -> Path:
     """Where a user's photos have their questions' ids remembered."""
-    return dataset.with_suffix(".ids.json")
+    return dataset.parent.with_name("records") / f"ids/{dataset.stem}.json"

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from PIL import Image
 
-from countlens.core.errors import InputError
+from countlens.core.errors import InputError, SampleError
 from countlens.core.jobs import progress
 from countlens.datasets.file import Row
 from countlens.datasets.images import decode_image, image_size
@@ -55,6 +55,8 @@ def in_batches(
                     f"{description}: the model's states are NaN or infinite for sample {batch[error.args[0]]['id']}. "
                     "Try `dtype: float32` in its catalog entry."
                 ) from None
+            except SampleError as error:
+                raise InputError(f"{description}, sample {batch[error.index]['id']}: {error}") from None
             except MemoryError:
                 if len(batch) == 1:
                     raise InputError(

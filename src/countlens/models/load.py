@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 
+from countlens.core.stamps import peek
 from countlens.models.connection import Connection
 from countlens.models.families import FAMILIES
 from countlens.models.local.runtime import Runtime, choose_runtime, fitting
@@ -18,6 +19,12 @@ def load_model(fetched: Path, device: str, dtype: str, random_encoder: bool = Fa
     record, runtime = ModelRecord.read(fetched), choose_runtime(device, dtype, given_gpu)
     log.info("%s runs on %s.", record.name, runtime)
     return adapter_for(record, runtime, random_encoder)
+
+
+def dtype_of_shards(output: Path, wanted: str) -> str:
+    """Shards of two precisions can't be joined, so `auto` goes on as it began, on whichever machine."""
+    begun = output.parent.glob("[!.]*.parquet") if wanted == "auto" and output.is_relative_to("results/shards") else ()
+    return next((stamp["dtype"] for stamp in map(peek, begun) if stamp["settings"]["dtype"] == "auto"), wanted)
 
 
 def connect(record: ModelRecord, connection: Connection, journal: Path | None) -> Model:

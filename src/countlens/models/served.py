@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import openai
 from PIL.Image import Image
 
-from countlens.core.errors import InputError
+from countlens.core.errors import InputError, SampleError
 from countlens.models.connection import Connection
 from countlens.models.local.runtime import choose_runtime
 from countlens.models.protocols import Generation
@@ -83,7 +83,7 @@ class ServedModel:
         if not batch.replies:
             with ThreadPoolExecutor(self._connection["concurrency"]) as pool:
                 asked = [
-                    [pool.submit(self._reply, *pair, max_new_tokens) for pair in zip(batch.images, texts, strict=True)]
+                    [pool.submit(self._reply, batch.images[i], text, max_new_tokens, i) for i, text in enumerate(texts)]
                     for texts in batch.questions
                 ]
                 try:
@@ -99,13 +99,13 @@ class ServedModel:
     def details(self, context: Context) -> list[Reply]:
         return context.batch.replies[context.question]
 
-    def _reply(self, image: str, text: str, limit: int) -> Reply:
+    def _reply(self, image: str, text: str, limit: int, index: int) -> Reply:
         request = hashlib.sha256(json.dumps([self.record.revision, self.record.body, image, text, limit]).encode())
         if request.hexdigest() not in self._journal.replies:
             try:
                 reply = self._ask(image, text, limit)
             except (openai.OpenAIError, ValueError) as error:
-                raise InputError(self._hidden(self._failure(error))) from None
+                raise SampleError(self._failure(error), index) from None
             hidden = {key: self._hidden(value) if isinstance(value, str) else value for key, value in reply.items()}
             self._journal.add(request.hexdigest(), hidden)
         return self._journal.replies[request.hexdigest()]
@@ -163,8 +163,9 @@ class ServedModel:
             (401, 403), "Check the key in the variable that `key_variable` names."
         )
         fixes[404] = "Check `url`, which mostly ends in /v1, and that `checkpoint` is the server's name for the model."
+        fixes[413] = "The image is too large for this server as a PNG. Scale the photos down."
         fixes[429] = "Wait for the quota to return, or lower `concurrency`."
-        fixes |= dict.fromkeys((400, 422), "Check the entry's `body`, and that the model takes images.")
+        fixes |= dict.fromkeys((400, 422), "Check the entry's `body`, and that the model takes this image.")
         response = getattr(error, "response", None)
         said = f"{error} {error.__cause__ or ''}" if response is None else f"HTTP {status}: {response.text}"
         said = " ".join(self._hidden(said).split())

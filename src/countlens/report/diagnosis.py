@@ -7,6 +7,7 @@ import pandas as pd
 
 from countlens.analyses.plan import Plan
 from countlens.core.stamps import peek
+from countlens.datasets.photos.details import current_notes
 from countlens.scoring.words import main_runs
 from countlens.scoring.writing import read_tables, write_tables
 from countlens.study.outline import Outline
@@ -24,7 +25,7 @@ def diagnose(
         if (lines := [line for _, part in findings for line in part.describe(model, tables)])
     ]
     skipped: list[tuple[str, ...]] = [
-        ("dataset", "", path.stem, note) for path in datasets for note in peek(path).get("notes", [])
+        ("dataset", "", path.stem, note) for path in datasets for note in current_notes(path)
     ]
     for path in (path for path in sources if path.suffix == ".parquet"):
         aside = peek(path).get("set_aside", {}).items()

@@ -32,7 +32,7 @@ def read_tables(paths: Iterable[str | Path]) -> dict[str, pd.DataFrame]:
 
 
 def read_csv(path: str | Path) -> pd.DataFrame:
-    text = dict.fromkeys([*_TEXT_COLUMNS, *["value"] * (Path(path).stem == "errors_by")], str)
+    text = dict.fromkeys([*_TEXT_COLUMNS, *["value"] * str(path).endswith("errors_by.csv")], str)
     table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""], low_memory=False)
     return table.replace(r"^'(?='*[=+\-@\t\r])", "", regex=True)
 

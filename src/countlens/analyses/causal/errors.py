@@ -29,8 +29,9 @@ class Readings:
 
     @property
     def ends(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Where the count is read from the encoder's output, and from the answer position in the last layer."""
-        return self.probes["Enc", 0], self.probes["Answer", max(layer for _, layer in self.probes)]
+        """Where the count is read by the best probe on the image's tokens, and from the last answer position."""
+        of_image = (probe for (name, _), probe in self.probes.items() if name in ("Enc", "V_mean", "V_last"))
+        return max(of_image, key=np.mean), self.probes["Answer", max(layer for _, layer in self.probes)]
 
     def causes(self) -> pd.Series:
         seen, held = self.ends

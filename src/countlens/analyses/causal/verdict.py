@@ -98,7 +98,7 @@ def _places(row: Cells) -> Iterator[str]:
     for tool in ("probes", "patches"):
         if not _has(row, key := f"{tool}_predict"):
             parts.append(f"The {tool} pointed to no place.")
-        elif row[key] == row["best_place"]:
+        elif row[key] == row["best_place"].replace("connector", "vision"):  # No probe lies between the two.
             parts.append(f"The {tool} predicted that.")
         else:
             parts.append(f"The {tool} did not predict that: they pointed to {_PLACES[row[key]]}.")

@@ -20,8 +20,7 @@ class Counting(Analysis):
     )  # fmt: skip
     tables |= dict.fromkeys(["readability", "model_comparisons", "errors", "errors_by", "questions"], False)
     sections: ClassVar = {
-        "Can it count?": ["accuracy", "accuracy_by_count", "f1_by_count", "confusion"],
-        "Where does it fail on the photographs?": ["errors_by"],
+        "Can it count?": ["accuracy", "accuracy_by_count", "f1_by_count", "errors_by", "confusion"],
         "What disturbs it?": ["settings", "comparisons", "f1_open_closed"],
     }
     numbers: ClassVar = {
@@ -59,15 +58,11 @@ class Counting(Analysis):
         )
 
     def needs(self) -> dict[str, object]:
-        datasets = set(self.plan.datasets)
-        of_baseline = [name for name in self.tables if name.startswith(("baseline", "published"))]
-        return dict.fromkeys(of_baseline, "baseline" in datasets) | {
-            "distractors": "distractors" in datasets,
-            "recognition": "recognition" in datasets,
-            "clustered_scattered": datasets & {"clustered", "scattered"},
-            "comparisons": "baseline" in datasets or {"clustered", "scattered"} <= datasets,
-            "model_comparisons": len(self.plan.models) > 1,
+        papers = [name for name in self.tables if self.tables[name] and name != "dataset_sizes"]
+        return {
+            **dict.fromkeys([*papers, "published_counting", "comparisons"], self.plan.has_scenes),
             **dict.fromkeys(["questions", "errors_by"], self._photos()),
+            "model_comparisons": len(self.plan.models) > 1,
         }
 
     def _photos(self) -> list[str]:

@@ -61,7 +61,7 @@ class Probes(Analysis):
         return {kind: [f"{stem}.{kind}" for stem in stems] for kind in ("csv", "json") if stems}
 
     def needs(self) -> dict[str, object]:
-        return {"published_probes": "baseline" in self.plan.datasets}
+        return {"published_probes": self.plan.has_scenes}
 
     def figures(self) -> list[str]:
         return [f"layers/{model}/{dataset}" for model, dataset in self.probed()]

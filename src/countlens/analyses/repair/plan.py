@@ -111,7 +111,7 @@ class Repair(Analysis):
 
     def needs(self) -> dict[str, object]:
         datasets = set(self.plan.datasets)
-        papers = dict.fromkeys(["repair_summary", "published_repair"], datasets & {"baseline", "bpc"})
+        papers = dict.fromkeys(["repair_summary", "published_repair"], self.plan.has_scenes or "bpc" in datasets)
         photos = any(map(self.plan.is_photos, datasets))
         heads = METHODS.keys() & self.plan.config["repair"]["methods"]
         return papers | {"learning_rates": heads, "shared_photos": photos, "adapter_training": self.plan.adapted}

@@ -34,11 +34,13 @@ def read(folder: Folder, files: list[str]) -> Labels:
         for place, entry in _entries(path, content, "categories"):
             with _faults(place):
                 names[_new_id(entry, names)] = _name(entry)
+        sought = set(names.values())
         for place, entry in _entries(path, content, "images"):
             with _faults(place):
                 written = entry.get("file_name") or entry.get("coco_url") or entry["file_name"]
                 found = folder.photo_for(written, file)
                 photo = photos[_new_id(entry, photos)] = Photo(found or "", split_of(file) or split_of(found or ""), [])
+                photo.sought = sought
                 photo.frame = (float(entry["width"]), float(entry["height"])) if entry.get("width") else None
                 if "neg_category_ids" in entry:
                     photo.lacks = {names[_key(key)] for key in entry["neg_category_ids"]}

@@ -34,6 +34,11 @@ class Photo:
     frame: tuple[float, float] | None = None  # The width and height that the corners refer to
     unsure: dict[str, str] = field(default_factory=dict)  # Classes whose count is not known, and why
     lacks: Collection[str] | None = None  # The only classes that are known to be absent
+    sought: Collection[str] | None = None  # The classes of its label file, where each file has its own
+
+    def rules_out(self, name: str) -> bool:
+        """Whether a class with no box is absent, and not merely unlabelled."""
+        return all(known is None or name in known for known in (self.lacks, self.sought))
 
 
 @dataclass
@@ -67,16 +72,23 @@ class Folder:
 
     def photo_for(self, written: str, label_file: str, has_suffix: bool = True) -> str | None:
         """The photo whose path ends most like `written`; of several, the one nearest to the file that names it."""
-        parts = _folded(written.replace("\\", "/")).split("/")
+        parts, split = _folded(written.replace("\\", "/")).split("/"), split_of(label_file)
         index = self._by_ending[has_suffix]
         found = next(filter(None, (index.get("/".join(parts[start:])) for start in range(len(parts)))), [])
+        # Frames are numbered alike in every folder. If the right folder is there and lacks this one, it is missing.
+        named = parts[-2] if len(parts) > 1 and has_suffix else None
+        if named in self._parents:
+            found = [photo for photo in found if _parent(photo) == named]
+        elif split in self._splits:
+            found = [photo for photo in found if split_of(photo) in (None, split)]
         if len(found) < 2:
             return next(iter(found), None)
 
-        def nearness(photo: str) -> tuple[bool, bool, int, int]:
+        def nearness(photo: str) -> tuple[bool, bool, bool, int, int]:
             spelt = posixpath.basename(written) in photo
+            subset = _folded(stem(label_file)).endswith(f"_{_parent(photo)}")  # As CVAT's instances_north.json
             shared = len(posixpath.commonpath([photo, label_file]))
-            return spelt, split_of(photo) == split_of(label_file), shared, -photo.count("/")
+            return spelt, subset, split is not None and split_of(photo) == split, shared, -photo.count("/")
 
         first, second = sorted(found, key=nearness, reverse=True)[:2]
         if nearness(first) == nearness(second):
@@ -85,6 +97,15 @@ class Folder:
                 "Rename or remove one."
             )
         return first
+
+    @cached_property
+    def _parents(self) -> set[str]:
+        """Nearly every tool calls its folder "images", so that name tells nothing."""
+        return set(map(_parent, self.photos)) - {"", "images"}
+
+    @cached_property
+    def _splits(self) -> set[str]:
+        return set(filter(None, map(split_of, self.photos)))
 
     @cached_property
     def _by_ending(self) -> dict[bool, dict[str, list[str]]]:
@@ -106,6 +127,10 @@ def split_of(file: str) -> str | None:
     named = stem(file) if file.lower().endswith(".json") else posixpath.dirname(file)
     words = re.findall(r"[a-z]+", named.lower())
     return next((SPLIT_NAMES[word] for word in reversed(words) if word in SPLIT_NAMES), None)
+
+
+def _parent(photo: str) -> str:
+    return _folded(posixpath.basename(posixpath.dirname(photo)))
 
 
 def _folded(name: str) -> str:

@@ -14,6 +14,7 @@ from countlens.datasets.detection import coco, voc, yolo
 from countlens.datasets.detection.labels import Folder, Labels, Photo
 from countlens.datasets.file import Row
 from countlens.datasets.photos.settings import PhotoSettings
+from countlens.datasets.photos.splits import SPLITS
 from countlens.datasets.photos.wording import phrases, plural
 
 Aside = dict[str, list[str]]
@@ -107,7 +108,7 @@ def _merged(labels: Labels) -> list[Photo]:
             ours, theirs = (Counter(box.name for box in one.boxes or []) for one in (photo, earlier))
             disputed = (name for name in ours | theirs if ours[name] != theirs[name])
             earlier.unsure |= photo.unsure | dict.fromkeys(disputed, "two sets of labels give different counts")
-            earlier.split = earlier.split if earlier.split == photo.split else None
+            earlier.split = max(earlier.split, photo.split, key=(None, *SPLITS).index)
     return list(first.values())
 
 
@@ -115,7 +116,7 @@ def _present(photo: Photo, worded: dict[str, str], classes: dict[str, list[str]]
     there = {box.name for box in photo.boxes or []}.union(photo.unsure)
     for label in {worded[name] for name in there if name in worded}:
         doubts = [photo.unsure[name] for name in classes[label] if name in photo.unsure]
-        if photo.lacks is not None and not there.union(photo.lacks).issuperset(classes[label]):
+        if not all(name in there or photo.rules_out(name) for name in classes[label]):
             doubts.append("not all of their objects are labelled")
         if doubts:
             aside[f"Questions where {doubts[0]}"].append(f"{photo.file}#{'+'.join(classes[label])}")
@@ -132,7 +133,7 @@ def _absent(photos: list[Photo], classes: dict[str, list[str]], n: int, seed: in
         most, turn = 1 + math.ceil(n / len(photos)), rng.random()
         tried = rng.sample(labels, len(labels) if photo.lacks is not None else min(len(labels), len(there) + most))
         absent = [label for label in tried if there.isdisjoint(classes[label])]
-        known = [label for label in absent if photo.lacks is None or set(photo.lacks).issuperset(classes[label])]
+        known = [label for label in absent if all(map(photo.rules_out, classes[label]))]
         drawn += [(rank + turn, photo, label) for rank, label in enumerate(known[:most])]
     return [_row(photo, label, classes[label]) for _, photo, label in sorted(drawn, key=lambda one: one[0])[:n]]
 

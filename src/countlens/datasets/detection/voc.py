@@ -25,10 +25,14 @@ def find(folder: Folder) -> list[str]:
 
 
 def read(folder: Folder, files: list[str]) -> Labels:
-    labels, listed = Labels([], []), _image_sets(folder)
+    labels, sets = Labels([], []), _image_sets(folder)
+
+    def listed_for(file: str) -> dict[str, str | None]:
+        return sets.get(max((root for root in sets if file.startswith(root)), key=len, default=""), {})
+
     for file in files:
-        root = _parse(folder.root / file)
-        found = folder.photo_for(stem(file), file, has_suffix=False) or folder.photo_for(_text(root, "filename"), file)
+        root, listed = _parse(folder.root / file), listed_for(file)
+        found = _photo(folder, file, _text(root, "filename"))
         name = re.sub(r"^(.*/)?annotations/", "", stem(file), flags=re.IGNORECASE)
         name = name if name in listed else posixpath.basename(name)
         if listed and name not in listed:
@@ -41,21 +45,30 @@ def read(folder: Folder, files: list[str]) -> Labels:
             labels.photos.append(photo)
             labels.classes += [box.name for box in photo.boxes or []]
     labelled = {photo.file for photo in labels.photos}
-    unlabelled = (photo for photo in folder.photos if photo not in labelled)
-    for photo_file in unlabelled:
-        if not listed or (name := stem(posixpath.basename(photo_file))) in listed:
-            labels.photos.append(Photo(photo_file, listed[name] if listed else split_of(photo_file), None))
+    for file in (photo for photo in folder.photos if photo not in labelled):
+        if not (listed := listed_for(file)) or (name := stem(posixpath.basename(file))) in listed:
+            labels.photos.append(Photo(file, listed[name] if listed else split_of(file), None))
     return labels
 
 
-def _image_sets(folder: Folder) -> dict[str, str | None]:
-    lists = {stem(posixpath.basename(f)).lower(): f for f in folder.ending_in(".txt") if "imagesets/main/" in f.lower()}
-    return {
-        re.sub(r"\.(jpe?g|png|xml)$", "", line.strip(), flags=re.IGNORECASE): split
-        for name, split in _LISTS.items()
-        for line in (read_text(folder.root / lists[name]).splitlines() if name in lists else [])
-        if line.strip()
-    }
+def _photo(folder: Folder, file: str, written: str) -> str | None:
+    """By the XML's own name, since <filename> goes stale on renaming. Its suffix tells a photo from a mask."""
+    own = re.sub(r"(?i)(^|/)annotations/(?=[^/]*$)", r"\1JPEGImages/", stem(file))
+    with_suffix = folder.photo_for(own + posixpath.splitext(written)[1], file)
+    return with_suffix or folder.photo_for(own, file, has_suffix=False) or folder.photo_for(written, file)
+
+
+def _image_sets(folder: Folder) -> dict[str, dict[str, str | None]]:
+    """For each folder that has an ImageSets/Main, the split of each name."""
+    lists = [
+        (found, file) for file in folder.files if (found := re.fullmatch(r"(?i)(.*)imagesets/main/(\w+)\.txt", file))
+    ]
+    sets: dict[str, dict[str, str | None]] = {}
+    for name, split in _LISTS.items():
+        for root, file in ((found[1], file) for found, file in lists if found[2].lower() == name):
+            lines = filter(None, map(str.strip, read_text(folder.root / file).splitlines()))
+            sets.setdefault(root, {}).update({re.sub(r"(?i)\.(jpe?g|png|xml)$", "", line): split for line in lines})
+    return sets
 
 
 def _parse(path: Path) -> ElementTree.Element:

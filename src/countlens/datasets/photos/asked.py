@@ -1,6 +1,7 @@
 """The questions about a user's folder, from whichever labels it has. No photo is opened."""
 
 import hashlib
+import logging
 import unicodedata
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from countlens.datasets.detection.questions import read_questions
 from countlens.datasets.file import Row
 from countlens.datasets.photos.metadata import find_metadata, read_metadata
 from countlens.datasets.photos.settings import PhotoSettings
+from countlens.datasets.photos.splits import listing
 from countlens.datasets.photos.wording import phrases
 
 
@@ -16,6 +18,13 @@ class Asked(NamedTuple):
     notes: list[str]
     aside: dict[str, list[str]]  # Names, under their reason
     detected: bool  # Whether the counts are those of boxes
+
+
+def aside_notes(aside: dict[str, list[str]]) -> list[str]:
+    """All the names go to the log."""
+    for reason in filter(aside.get, aside):
+        logging.getLogger(__name__).info("%s: %s", reason, ", ".join(aside[reason]))
+    return [f"Set aside. {reason} ({len(names):,}): {listing(names)}." for reason, names in aside.items() if names]
 
 
 def questions_about(settings: PhotoSettings) -> Asked:

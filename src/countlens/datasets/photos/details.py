@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 from countlens.core.parquet import write_parquet
 from countlens.core.stamps import peek
 from countlens.datasets.file import Row, read_files, read_samples
-from countlens.datasets.photos.asked import questions_about
+from countlens.datasets.photos.asked import aside_notes, questions_about
 from countlens.datasets.photos.ids import key
 from countlens.datasets.photos.settings import PhotoSettings
 
@@ -25,7 +25,8 @@ _SIZES = {"small": 32**2 / 307200, "medium": 96**2 / 307200, "large": float("inf
 def describe_photos(dataset: Path, settings: dict[str, Any], output: Path) -> None:
     """`boxes` are JSON, as shares of the upright photo's sides."""
     photos, samples = PhotoSettings(**settings), read_samples(dataset)[0].assign(name=read_files(dataset))
-    known = {key(r["name"], r["label"], r["question"]): r for r in questions_about(photos).rows if not r["faults"]}
+    asked = questions_about(photos)
+    known = {key(row["name"], row["label"], row["question"]): row for row in asked.rows if not row["faults"]}
     rows = []
     for sample in samples.astype(object).where(samples.notna(), None).to_dict("records"):
         row = known.get(key(sample["name"], sample["label"], sample.get("question")), {})
@@ -39,7 +40,15 @@ def describe_photos(dataset: Path, settings: dict[str, Any], output: Path) -> No
     table = pd.DataFrame(rows)
     if "own/given_split" in table and table["own/given_split"].equals(samples["split"]):
         del table["own/given_split"]
-    write_parquet(output, table, {"content": peek(dataset)["content"]})
+    write_parquet(output, table, {"content": peek(dataset)["content"], "notes": asked.notes + aside_notes(asked.aside)})
+
+
+def current_notes(dataset: Path) -> list[str]:
+    """What is set aside can change while the dataset stays as it is, so the labels' notes come from the details."""
+    stamp, details = peek(dataset), dataset.parent.with_name("photos") / dataset.name
+    if "label_notes" not in stamp or not details.is_file():
+        return list(stamp.get("notes", []))
+    return [*peek(details)["notes"], *stamp["notes"][stamp["label_notes"] :]]
 
 
 def _shares(row: Row, folder: Path) -> list[list[float]]:

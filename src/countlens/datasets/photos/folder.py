@@ -16,7 +16,7 @@ from countlens.core.jobs import progress
 from countlens.datasets.cells import label_key, refuse_faults
 from countlens.datasets.file import Row, dataset_content, write_dataset
 from countlens.datasets.images import decode_image, refuse_shallow
-from countlens.datasets.photos.asked import questions_about
+from countlens.datasets.photos.asked import Asked, aside_notes, questions_about
 from countlens.datasets.photos.ids import Ids, known_ids, name_samples
 from countlens.datasets.photos.metadata import MEASURES
 from countlens.datasets.photos.settings import PhotoSettings
@@ -30,34 +30,35 @@ logger = logging.getLogger(__name__)
 
 
 def build_folder(settings: PhotoSettings, output: Path) -> None:
-    samples, images, notes = _read_folder(settings, ids := known_ids(output))
+    asked = questions_about(settings)
+    of_labels = asked.notes + aside_notes(asked.aside)
+    samples, images, own = _read_folder(asked, settings, ids := known_ids(output))
+    notes = of_labels + own
     for note in notes:
         logger.warning(note)
     stamp = {"source": settings.folder.resolve().name, "seed": settings.seed, "photos": True, "notes": notes}
     write_json(ids_file(output), ids)
-    write_dataset(output, samples, images, stamp)
+    write_dataset(output, samples, images, stamp | {"label_notes": len(of_labels)})
 
 
 def folder_content(settings: PhotoSettings, dataset: Path) -> str:
     """The `content` that `build_folder` would stamp, after the same checks."""
-    samples, images, _ = _read_folder(settings, known_ids(dataset))
+    samples, images, _ = _read_folder(questions_about(settings), settings, known_ids(dataset))
     return dataset_content(samples, images)
 
 
-def _read_folder(settings: PhotoSettings, ids: Ids) -> tuple[pd.DataFrame, Iterator[tuple[str, bytes]], list[str]]:
-    rows, notes, aside, detected = questions_about(settings)
+def _read_folder(
+    asked: Asked, settings: PhotoSettings, ids: Ids
+) -> tuple[pd.DataFrame, Iterator[tuple[str, bytes]], list[str]]:
+    rows, notes = asked.rows, list[str]()
     _check_photos(rows, settings.folder)
-    if detected:
+    if asked.detected:
         refuse_faults({row["name"]: row for row in rows}.values())
-        rows = _drop_copies(rows, aside)
-        notes += _settle_given_splits(rows)
+        rows = _drop_copies(rows, copies := defaultdict[str, list[str]](list))
+        notes += aside_notes(copies) + _settle_given_splits(rows)
     else:
         rows = _check_table(rows, settings, notes)
         name_samples(rows, ids)
-    for reason, names in aside.items():
-        if names:
-            notes.append(f"Set aside. {reason} ({len(names):,}): {listing(names)}.")
-            logger.info("%s: %s", reason, ", ".join(names))
 
     columns = [
         "id",

@@ -21,7 +21,7 @@ _THIRDS = ("early", "middle", "late")
 def sweep_places(
     model: Opens, datasets: list[Path], cuts: Path, settings: Sweep, batch_size: int, output: Path
 ) -> None:
-    course = prepare(model, datasets, cuts, settings, 0, batch_size, output)
+    course = prepare(model, datasets, cuts, settings, 0, batch_size, output.with_suffix(".work"))
     places = {name: _place(model, name, settings) for name in settings["places"]}
     before, tried = course.work / "before.parquet", []
     for name, place in places.items():
