@@ -1,4 +1,5 @@
-# The adapter repair of SmolVLM-500M, beside the head repair. docs/findings.md gives its time and reads its results.
+# The adapter repair of SmolVLM-500M, beside the head repair, sized for two cores without bfloat16.
+# docs/findings.md gives its time and reads its results. With a GPU, raise `scenes` first.
 study: repair
 
 models: [smolvlm-500m]
@@ -6,16 +7,14 @@ datasets: [baseline, training, distractors]
 
 stimuli:
   baseline:
+    objects: [magenta circle, green triangle]
     chains: 8
-  training:
-    objects: [white circle, white square, white star, blue plus]
-    chains: 10
   distractors:
-    counts: [3, 5, 7]
-    chains: 8
+    chains: 6
+    numbers: [5]
   side-effects:
     counts: [0, 5, 10, 11, 12]
-    chains: 8
+    chains: 4
 
 prompts:
   reworded: "Tally the {label}. Which figure is right: 12 | 11 | 10 | 9 | 8 | 7 | 6 | 5 | 4 | 3 | 2 | 1 | 0? Say nothing else."
@@ -26,8 +25,12 @@ probes:
 repair:
   methods: [rows, adapter]
   seeds: [0]
-  anchor_images: 24
-  anchor_texts: 780
+  adapter:
+    scenes: 400
+    validation_scenes: 24
+    epochs: 1
+    anchor_images: 24
+    anchor_texts: 120
 
 quantifiers:
   models: []
