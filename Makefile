@@ -6,7 +6,7 @@ READY := .venv/installed
 .PHONY: run test system-test gpu-test lint bench pins
 
 run: $(READY)
-	$(BIN)/snakemake --cores $(CORES)
+	$(BIN)/countlens study --cores $(CORES)
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup

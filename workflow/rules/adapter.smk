@@ -3,7 +3,6 @@ from countlens.analyses.repair.methods.adapter import plan as adapting
 
 ADAPTER_FOLDER = f"results/adapters/{{model,[^/+]+}}/{adapting.PRACTICE}/{{seed}}"
 CUTS = "results/anchors/photos.parquet"
-ADAPTER = plan.config["repair"]["adapter"]
 
 
 rule draw_practice:
@@ -55,7 +54,7 @@ rule sweep_places:
         model_environment
     threads: workflow.cores
     resources:
-        **model_resources(10 * ADAPTER["sweep"]["scenes"]),
+        **model_resources(adapting.sweep_work),
     params:
         call="analyses.repair.methods.adapter.sweep:sweep_places",
         version=adapting.ADAPTERS.number,
@@ -82,7 +81,7 @@ rule train_adapter:
         model_environment
     threads: workflow.cores
     resources:
-        **model_resources(2 * ADAPTER["scenes"] * ADAPTER["epochs"]),
+        **model_resources(adapting.training_work),
     params:
         call="analyses.repair.methods.adapter.training:train_adapter",
         version=adapting.ADAPTERS.number,
@@ -106,7 +105,7 @@ rule answer_other_tasks:
         model_environment
     threads: model_threads
     resources:
-        **model_resources(),
+        **model_resources(repairing.side_effect_work),
     params:
         call="analyses.repair.generation:answer_other_tasks",
         version=adapting.ADAPTERS.number,

@@ -19,7 +19,7 @@ rule intervene:
         model_environment
     threads: model_threads
     resources:
-        **model_resources(),
+        **model_resources(causal.shard_work),
     params:
         call="analyses.causal.interventions:intervene",
         version=causal.INTERVENTIONS.number,

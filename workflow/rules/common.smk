@@ -10,7 +10,7 @@ sys.path.insert(0, str(ROOT / "src"))
 
 from countlens.analyses.analysis import dataset_files, figure_files
 from countlens.analyses.plan import RANDOM, Plan
-from countlens.study import closing, opening
+from countlens.study import closing, opening, workload
 from countlens.study.outline import CAPTIONS, Outline, category_of, topic_of
 
 # Planning makes millions of objects that all stay, and Python would search them for garbage again and again.
@@ -40,6 +40,7 @@ wildcard_constraints:
 
 onstart:
     opening.begin(freshness, outline, workflow.local_exec)
+    workload.announce(plan, workflow.dag.needrun_jobs(), workflow.cores)
 
 
 onsuccess:
@@ -89,11 +90,18 @@ def model_threads(wildcards):
     return max(workflow.cores // 2, 1) if billions(wildcards) <= 1 else workflow.cores
 
 
-def model_resources(images=plan.config["inference"]["shard_size"]):
-    """Memory and minutes are generous for a data-centre GPU, and grow with each attempt."""
+def model_resources(work=lambda plan: 0):
+    """`work` is counted in images. Memory and minutes are generous for a data-centre GPU, and grow with each attempt."""
+    images = told(work)
+
+    def minutes(w):
+        most = max(images(w), plan.config["inference"]["shard_size"])
+        return 10 + billions(w) + most * (0.2 + 0.3 * billions(w)) / 60
+
     return {
+        "images": lambda w: round(images(w)),
         "mem_mb": lambda w, attempt: round(attempt * (6500 + 2500 * billions(w))),
-        "runtime": lambda w, attempt: round(attempt * (10 + billions(w) + images * (0.2 + 0.3 * billions(w)) / 60)),
+        "runtime": lambda w, attempt: round(attempt * minutes(w)),
         "batch_size": lambda w: plan.setting(w.model, "batch_size"),
         "check": int(plan.config["inference"]["check"]),
         "device": lambda w: plan.setting(w.model, "device"),

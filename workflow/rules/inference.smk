@@ -39,7 +39,7 @@ rule infer:
         model_environment
     threads: model_threads
     resources:
-        **model_resources(),
+        **model_resources(Plan.shard_images),
     params:
         call="inference.shard:infer_shard",
         version=INFERENCE.number,

@@ -91,7 +91,7 @@ rule ask_quantifiers:
         model_environment
     threads: model_threads
     resources:
-        **model_resources(),
+        **model_resources(quantifying.shard_work),
     params:
         call="analyses.quantifiers.asking:ask_shard",
         version=quantifying.ANSWERS.number,

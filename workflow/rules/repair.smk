@@ -20,7 +20,7 @@ rule save_head:
         model_environment
     threads: model_threads
     resources:
-        **model_resources(0),
+        **model_resources(),
     params:
         call="analyses.repair.heads:save_original",
         version=repairing.TRAINING.number,
@@ -43,7 +43,7 @@ rule record_anchors:
         model_environment
     threads: model_threads
     resources:
-        **model_resources(),
+        **model_resources(repairing.anchor_work),
     params:
         call="analyses.repair.generation:record_anchors",
         version=repairing.TRAINING.number,
@@ -96,7 +96,7 @@ rule generate_repaired:
         model_environment
     threads: model_threads
     resources:
-        **model_resources(),
+        **model_resources(repairing.generation_work),
     params:
         call="analyses.repair.generation:generate_shard",
         version=repairing.GENERATION.number,
@@ -144,7 +144,7 @@ rule measure_side_effects:
         model_environment
     threads: model_threads
     resources:
-        **model_resources(),
+        **model_resources(repairing.side_effect_work),
     params:
         call="analyses.repair.generation:measure_side_effects",
         version=repairing.GENERATION.number,

@@ -3,6 +3,7 @@
 
 SERVED = "|".join(re.escape(model) for model in outline.models if plan.connection(model)) or "(?!)"
 SERVED_RESOURCES = {"servers": 1, "batch_size": lambda w: 4 * plan.connection(w.model)["concurrency"]}
+SERVED_RESOURCES["images"] = lambda w: round(plan.shard_images(w.dataset.removesuffix(quantifying.SAMPLE)))
 
 workflow.register_resource("servers", 1)
 

@@ -80,8 +80,16 @@ class Analysis(ABC):
         """(model, reason) for what a model's kind rules out."""
         return []
 
+    def early(self, written: Path) -> Iterable[str]:
+        """For the terminal, about a file that a job has just written."""
+        return []
+
     def headlines(self, rows: Rows) -> Iterable[str]:
-        """For the terminal."""
+        """For the terminal, at the end."""
+        return []
+
+    def verdict(self, model: str, rows: Rows) -> Iterable[str]:
+        """Its answer in a sentence or two that need no glossary."""
         return []
 
     def warnings(self, rows: Rows) -> Iterable[str]:

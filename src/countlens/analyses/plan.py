@@ -103,6 +103,9 @@ class Plan:
     def inference_shards(self, dataset: str) -> int:
         return self.n_shards(self.size(dataset))
 
+    def shard_images(self, dataset: str) -> float:
+        return self.size(dataset) / self.inference_shards(dataset)
+
     def probed_samples(self, dataset: str) -> int:
         return int(min(self.size(dataset), self.config["probes"]["max_samples"]))
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from countlens import __version__
-from countlens.cli import check, evaluate, export, init, score
+from countlens.cli import check, evaluate, export, init, score, study
 from countlens.core.errors import InputError
 from countlens.study.config import workflow_root
 from countlens.study.yaml_file import read_yaml
@@ -16,6 +16,7 @@ from countlens.study.yaml_file import read_yaml
 _COMMANDS = {
     "evaluate": (evaluate, "find how well a model counts the things in a folder of labelled photos"),
     "init": (init, "write a config for a study of a model, and say what it will cost"),
+    "study": (study, "run a study on this machine, with one line of progress and a verdict at the end"),
     "check": (check, "try a model on its real weights before spending GPU days"),
     "score": (score, "score a file of answers"),
     "export": (export, "write a repaired model that plain transformers loads"),
@@ -43,7 +44,7 @@ def _dispatch(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="countlens", description="How well a vision-language model counts.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("run", help="run a study; takes Snakemake's arguments, such as --cores 2")
+    commands.add_parser("run", help="run a study through Snakemake, with its arguments and its full output")
     for name, (module, purpose) in _COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=purpose))
     options = vars(parser.parse_args(argv))

@@ -12,6 +12,7 @@ from countlens.models.local.fetch import fetch_model
 from countlens.models.local.runtime import choose_runtime
 from countlens.study.config import load_config
 from countlens.study.outline import Outline
+from countlens.study.workload import duration
 
 _TIMED = 4
 
@@ -29,14 +30,13 @@ class Cost(NamedTuple):
         return (
             f"The study shows the model {images:,} images, and stores about {probed * self.state_bytes / 1e9:.1f} GB "
             f"of states beside {self.weight_bytes / 1e9:.1f} GB of weights. On {self.where} an image takes "
-            f"{self.seconds:.2f} s, so with patching and quantifiers expect {duration(plan, name, self.seconds)}, "
+            f"{self.seconds:.2f} s, so with patching and quantifiers expect {expected(plan, name, self.seconds)}, "
             "and somewhat more for the repair and the tables."
         )
 
 
-def duration(plan: Plan, name: str, seconds_an_image: float) -> str:
-    minutes = seconds_an_image * sum(analysis.images(name) for analysis in Outline(plan).analyses) / 60
-    return f"about {minutes:.0f} minutes" if minutes < 120 else f"about {minutes / 60:.1f} hours"
+def expected(plan: Plan, name: str, seconds_an_image: float) -> str:
+    return duration(seconds_an_image * sum(analysis.images(name) for analysis in Outline(plan).analyses))
 
 
 def measure(name: str, entry: Config) -> Cost:

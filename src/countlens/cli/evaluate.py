@@ -10,7 +10,6 @@ from countlens.analyses.plan import DOWNLOADED, Config, Plan
 from countlens.cli.naming import catalog_entry, free_name, served_entry
 from countlens.core.errors import InputError
 from countlens.core.files import write_text
-from countlens.core.stamps import peek
 from countlens.study import closing
 from countlens.study.config import load_config
 from countlens.study.opening import RECORD
@@ -19,7 +18,7 @@ from countlens.study.yaml_file import read_yaml
 
 _CONFIG = Path("config.yaml")
 _HEADER = """# Edit this study to word the classes (photos.NAME.labels), or to add probes or a repair, and run
-#     countlens run --cores all --configfile config.yaml
+#     countlens study config.yaml
 # `countlens evaluate` keeps your keys, but not your comments, when it adds a model or photos.
 """
 
@@ -110,25 +109,13 @@ def _evaluate(plan: Plan, dataset: str) -> None:
     from countlens.datasets.file import read_files
     from countlens.datasets.photos.details import current_notes
 
-    run_quietly(_CONFIG, [f"results/photos/{dataset}.parquet"], "Reading the labels and photos", 0)
-    files, stamp = read_files(path := Path(f"results/datasets/{dataset}.parquet")), peek(path)
+    common = ["--cores", "all", "--configfile", str(_CONFIG)]
+    run_quietly([f"results/photos/{dataset}.parquet", *common], "Reading the labels and photos")
+    files = read_files(path := Path(f"results/datasets/{dataset}.parquet"))
     print(f"{len(files):,} questions about {len(set(files)):,} photos.", *current_notes(path), sep="\n", flush=True)
-    answers = (Path(f"results/answers/{model}/{dataset}.parquet") for model in plan.models)
-    due = [one.parent.name for one in answers if not one.is_file() or peek(one)["content"] != stamp["content"]]
-    done = sum(_answered(model, dataset, stamp["content"]) for model in due)
-    doing = f"Asking {', '.join(due)}" if due else "Bringing the report up to date"
-    run_quietly(_CONFIG, ["report"], doing, len(due) * len(files) - done, "Writing the report.")
+    run_quietly(["report", *common], "Counting")
     outline = Outline(plan)
-    made = [path for analysis in outline.analyses for paths in analysis.inputs().values() for path in paths]
-    print(closing.headlines(outline, {*made, *outline.summaries(), "results/report.html"}))
-
-
-def _answered(model: str, dataset: str, content: str) -> int:
-    """By an earlier run that was stopped."""
-    from countlens.core.parquet import read_parquet
-
-    shards = map(read_parquet, Path(f"results/shards/answers/{model}/{dataset}").glob("[!.]*.parquet"))
-    return sum(frame["id"].nunique() for frame, stamp in shards if stamp["content"] == content)
+    print(closing.headlines(outline, outline.everything()))
 
 
 def _positive(text: str) -> int:

@@ -13,7 +13,7 @@ from countlens.core.files import write_text
 from countlens.study.config import load_config
 
 _CONFIG = """\
-# Run it with: countlens run --cores all --configfile {file} -d runs/{name}
+# Run it with: countlens study {file} -d runs/{name}
 # What is left out here is as in countlens's config/config.yaml.
 study: {quoted}
 models: [{quoted}]

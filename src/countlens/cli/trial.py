@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from countlens.analyses.plan import Plan
-from countlens.cli.cost import duration
+from countlens.cli.cost import expected
 from countlens.datasets.file import Row
 from countlens.datasets.scenes.settings import sample_rows
 from countlens.inference.batching import images_of, in_batches
@@ -61,7 +61,7 @@ def try_model(plan: Plan, name: str) -> bool:
         if agree < len(visits):
             print("Where it doesn't, the lens and the repair's `before` understate the model: read `before_generated`.")
 
-    whole = duration(plan, name, seconds)
+    whole = expected(plan, name, seconds)
     print(f"\n{seconds:.2f} s an image, so {whole} of inference in the study '{plan.config['study']}'.")
     print("All checks passed." if passed else "Some checks FAILED: don't trust this model's results.")
     return passed

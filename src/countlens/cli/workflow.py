@@ -4,61 +4,89 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from tqdm import tqdm
 
+from countlens.core import events
 from countlens.core.errors import ERRORS, InputError
-from countlens.core.jobs import TICKS
 from countlens.study.config import workflow_root
+from countlens.study.workload import Workload, duration
 
 _LOG = Path("logs/run.log")
+_LAST_LINES = 25
+
+Remarks = Callable[[Path], Iterable[str]]
 
 
-def run_quietly(config: Path, targets: Sequence[str], doing: str, total: int, then: str = "") -> None:
-    """In the current folder. `total` is the number of questions that the jobs will answer."""
+def run_quietly(arguments: Sequence[str], doing: str, remarks: Remarks = lambda _: ()) -> None:
+    """In the current folder. `remarks` gives the lines to print about a file that a job has just written."""
     _LOG.parent.mkdir(exist_ok=True)
-    (ticks := _LOG.with_name(".ticks").absolute()).write_bytes(b"")
-    line = [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / "Snakefile"), *targets]
-    line += ["--cores", "all", "--configfile", str(config)]
-    with _LOG.open("w") as log:
-        process = subprocess.Popen(line, stdout=log, stderr=log, env=os.environ | {TICKS: str(ticks)})
+    own = _LOG.with_name(f".{os.getpid()}.log").absolute()  # A run that is refused must leave a live one's log alone.
+    reader = events.Reader(told := own.with_suffix(".events"))
+    line = [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / "Snakefile"), *arguments]
+    with own.open("w") as log:
+        process = subprocess.Popen(line, stdout=log, stderr=log, env=os.environ | {events.FILE: str(told)})
     try:
-        _follow(process, lambda: ticks.stat().st_size, doing, total, then)
+        workload = _follow(process, reader, own, doing, remarks)
+        if process.returncode:
+            raise InputError(_failure(workload, _LOG if workload else own))
     except KeyboardInterrupt:
         process.send_signal(signal.SIGINT)
         process.wait()
         raise
-    if process.returncode:
-        raise InputError(_failure())
+    finally:
+        own.unlink(missing_ok=True)
+        told.unlink()
 
 
-def _follow(process: "subprocess.Popen[bytes]", done: Callable[[], int], doing: str, total: int, then: str) -> None:
-    """Time left is reckoned from the first answers on, since loading a model says nothing about its pace."""
-    form = "{desc}: {n} of {total} questions, {remaining} left" if total else "{desc}"
-    pause = 1 if sys.stderr.isatty() else 30
-    with tqdm(desc=doing, total=total or None, bar_format=form, smoothing=0, mininterval=pause, miniters=1) as bar:
-        while process.poll() is None:
+def _follow(
+    process: "subprocess.Popen[bytes]", reader: events.Reader, log: Path, doing: str, remarks: Remarks
+) -> Workload | None:
+    workload, running, terminal = None, True, sys.stderr.isatty()
+    with tqdm(desc=doing, bar_format="{desc}", mininterval=1 if terminal else 60, miniters=0, leave=False) as line:
+        while running:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.5)
-            if (now := min(done(), total)) > bar.n:
-                if not bar.n:
-                    bar.reset()
-                    bar.initial = bar.n = now
-                bar.update(now - bar.n)
-                if now == total:
-                    bar.bar_format = f"{{desc}}: {{n}} of {{total}} questions. {then}"
-                    bar.refresh()
+            running, said = process.returncode is None, []
+            for event in reader.news():
+                if workload is None:
+                    workload = Workload(event)
+                    said += [text for text in _lines(log) if text.startswith("Note: ")]
+                    log.replace(_LOG)
+                    continue
+                workload.note(event)
+                for output in workload.jobs[event["job"]].outputs if event["share"] == 1 else ():
+                    said += remarks(Path(output))
+            for text in said:
+                line.write(text)
+                sys.stdout.flush()
+            if workload:
+                line.set_description_str(f"{doing}: {_state(workload)}", refresh=False)
+                line.update(0)
+    return workload
 
 
-def _failure() -> str:
-    """The jobs' own messages, else those of planning, else the end of the log."""
-    lines = _LOG.read_text(encoding="utf-8", errors="replace").splitlines()
-    if any(line.startswith("Building DAG") for line in lines) and (left := sorted(ERRORS.glob("*.txt"))):
+def _state(workload: Workload) -> str:
+    done, left = sum(job.share == 1 for job in workload.jobs.values()), workload.seconds_left(time.time())
+    return f"{done} of {len(workload.jobs)} jobs done" + ("" if left is None else f", {duration(left)} left")
+
+
+def _failure(workload: Workload | None, log: Path) -> str:
+    """The jobs' own messages, else the ends of their logs, else what planning said."""
+    if workload and (left := sorted(ERRORS.glob("*.txt"))):
         return "\n\n".join(path.read_text(encoding="utf-8") for path in left).removeprefix("Error: ")
-    first = next((index for index, line in enumerate(lines) if line.startswith("Error: ")), None)
-    if first is not None:
-        return "\n".join(lines[first:]).removeprefix("Error: ")
-    return "\n".join([f"the run failed. The end of {_LOG.absolute()} says:", *lines[-25:]])
+    if workload:
+        logs = [path for path in map(Path, workload.unfinished()) if path.is_file() and _lines(path)] or [log]
+        ends = ("\n".join([f"The end of {path.absolute()} says:", *_lines(path)[-_LAST_LINES:]]) for path in logs)
+        return "\n\n".join([f"a job failed. Snakemake's own output is in {log.absolute()}.", *ends])
+    lines = _lines(log)
+    first = next((index for index, line in enumerate(lines) if line.startswith("Error: ")), -_LAST_LINES)
+    return "\n".join(lines[first:]).removeprefix("Error: ")
+
+
+def _lines(log: Path) -> list[str]:
+    return log.read_text(encoding="utf-8", errors="replace").splitlines()

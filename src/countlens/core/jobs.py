@@ -8,35 +8,40 @@ import os
 import pkgutil
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
 
-from countlens.core import claims, recipes, stamps
+from countlens.core import claims, events, recipes, stamps
 from countlens.core.errors import InputError, leave_error
 
 T = TypeVar("T")
 
-TICKS = "COUNTLENS_TICKS"
-
 _terminal: TextIO | None = None
+_job = ""
+_ALMOST = 0.999  # A job is done only once its outputs are written.
 
 
-def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
-    """Show a bar once the work has taken a few seconds; in a batch job, a line a minute."""
-    stream = _terminal or sys.stderr
-    interval = 0.5 if stream.isatty() else 60
-    return tqdm(items, desc=description, total=total, file=stream, delay=3, mininterval=interval)
+def progress(
+    items: Iterable[T], description: str, total: int | None = None, size: Callable[[T], int] = lambda _: 1,
+    main: bool = False,
+) -> Iterator[T]:  # fmt: skip
+    """Show a bar once the work has taken a few seconds; in a batch job, a line a minute.
 
-
-def tick() -> None:
-    """A question is answered. A command that shows the progress of all jobs names a file, which grows by a byte."""
-    if path := os.environ.get(TICKS):
-        with Path(path).open("ab") as file:
-            file.write(b".")
+    The `main` loop of a job stands for all of it, in the time left of the whole run.
+    """
+    stream, done = _terminal or sys.stderr, 0
+    total = len(items) if isinstance(items, Sized) and total is None else total
+    pause = 0.5 if stream.isatty() else 60
+    with tqdm(desc=description, total=total, file=stream, delay=3, mininterval=pause, smoothing=0) as bar:
+        for item in items:
+            yield item
+            bar.update(size(item))
+            if main and total and _job:
+                events.tell(job=_job, share=min((done := done + size(item)) / total, _ALMOST))
 
 
 def launch(job: Any, on_demand: Mapping[str, Callable[[], Any]]) -> None:
@@ -44,7 +49,9 @@ def launch(job: Any, on_demand: Mapping[str, Callable[[], Any]]) -> None:
 
     `inputs` is all the named inputs, and `outputs` all the outputs.
     """
+    global _job
     claims.claim()
+    events.tell(job=(_job := job.log[0]), share=0)
     with _logged(job.log[0]):
         version = job.params.get("version")
         made = recipes.recipe(job.params.get("settings", {}), map(Path, job.input), cheap=version is None)
@@ -61,6 +68,7 @@ def launch(job: Any, on_demand: Mapping[str, Callable[[], Any]]) -> None:
         function(**arguments)
         for path in job.output:
             recipes.record(Path(path), made)
+    events.tell(job=_job, share=1)
 
 
 def _paths(files: str | Iterable[str]) -> list[Path]:

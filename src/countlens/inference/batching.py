@@ -37,6 +37,7 @@ def in_batches(
     prepare: Callable[[list[Row]], Prepared],
     compute: Callable[[list[Row], Prepared], list[Result]],
     description: str,
+    main: bool = False,
 ) -> Iterator[tuple[Row, Result]]:
     """Each row with its result, not necessarily in order.
 
@@ -68,7 +69,7 @@ def in_batches(
         size = limit
         return [result for i in range(0, len(batch), size) for result in run(batch[i : i + size], None)]
 
-    def results() -> Iterator[tuple[Row, Result]]:
+    def results() -> Iterator[list[tuple[Row, Result]]]:
         started = ((batch, background.submit(prepare, batch)) for batch in _batches(rows, lambda: limit))
         # Pairing each batch with the next one starts that one's preparation.
         for current, _ in itertools.pairwise(itertools.chain(started, [None])):
@@ -76,10 +77,10 @@ def in_batches(
             batch, prepared = current
             if isinstance(error := prepared.exception(), InputError):
                 raise InputError(f"{error} The samples were: {', '.join(row['id'] for row in batch)}.")
-            yield from zip(batch, run(batch, prepared.result()), strict=True)
+            yield list(zip(batch, run(batch, prepared.result()), strict=True))
 
     with ThreadPoolExecutor(1, initializer=leave_cores_to_the_model) as background:
-        yield from progress(results(), description, total)
+        yield from itertools.chain.from_iterable(progress(results(), description, total, len, main))
 
 
 def _batches(rows: Iterable[Row], size: Callable[[], int]) -> Iterator[list[Row]]:

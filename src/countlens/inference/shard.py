@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from countlens.core.jobs import tick
 from countlens.core.parquet import write_parquet
 from countlens.core.stamps import Stamp
 from countlens.datasets.file import read_files, read_photos, read_rows, read_samples
@@ -61,10 +60,9 @@ def infer_shard(
     records = []
     description = f"{model.record.name} on {dataset.stem} ({shard[0] + 1}/{shard[1]})"
     photos, total = read_photos(dataset, positions), len(set(map(read_files(dataset).__getitem__, positions)))
-    visits = in_batches(photos, total, batch_size, visitor.prepare, visitor.compute, description)
+    visits = in_batches(photos, total, batch_size, visitor.prepare, visitor.compute, description, main=True)
     with write_states(states, ids, stamp) as writer:
         for row, visit in (pair for photo, its in visits for pair in zip(photo["asked"], its, strict=True)):
-            tick()
             writer.put(index[row["id"]], visit.layers, visit.answer_states)
             for kind, (question, raw, cut_off) in visit.answers.items():
                 cells = row["id"], kind, question, questions.truth(row, kind), raw, cut_off

@@ -17,6 +17,7 @@ from countlens.plots.templates import embed, render_template
 from countlens.scoring.certainty import RULE
 from countlens.scoring.words import Tables
 from countlens.scoring.writing import read_tables
+from countlens.study.closing import verdicts
 from countlens.study.outline import CAPTIONS, SECTIONS, Outline, topic_of
 
 _LARGEST = (1800, 16383)  # WebP allows no more rows.
@@ -48,6 +49,7 @@ def write_report(results: list[Path], datasets: list[Path], settings: dict[str, 
         config=config,
         config_text=json.dumps(config, indent=1, ensure_ascii=False, sort_keys=True),
         colors={model: style["color"] for model, style in model_styles(models).items()},
+        verdicts=verdicts(outline, set(map(str, results))),
         diagnoses=tables["diagnosis"].to_dict("records"),
         sections=sections,
         top="".join(top for top, _ in blocks),

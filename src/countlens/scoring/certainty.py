@@ -33,6 +33,12 @@ def share(row: Cells, column: str) -> str:
     return f"{number(row[column]):.0f}% ({span(row)}; {_groups(row)})"
 
 
+def rough(row: Cells, column: str) -> str:
+    """A share with its interval, for a sentence that says elsewhere what the brackets are."""
+    low, high = number(row["ci_low"]), number(row["ci_high"])
+    return f"{number(row[column]):.0f}%" + f" ({low:.0f} to {high:.0f})" * (not math.isnan(low))
+
+
 def change(row: Cells, column: str) -> str:
     """With too few groups an interval can exclude zero where no test could, so none is given."""
     points = f"{number(row[column]):+z.0f} points"

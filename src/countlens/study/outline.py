@@ -39,6 +39,11 @@ class Outline:
         results = [path for name, paths in self.targets().items() if name != "fetch" for path in paths]
         return list(dict.fromkeys(results + contact_sheets(self.datasets)))
 
+    def everything(self) -> set[str]:
+        """The results that are up to date after a whole run."""
+        sources = [path for analysis in self.analyses for paths in analysis.inputs().values() for path in paths]
+        return {*sources, *self.summaries(), "results/report.html"}
+
 
 def contact_sheets(datasets: list[str]) -> list[str]:
     return [f"results/figures/datasets/{name}.png" for name in datasets]

@@ -42,7 +42,7 @@ def intervene(
         means = CountMeans(stored, samples, layers[1:-1], {pair.fewer["group"] for pair in pairs})
     patcher, questions = model.patcher(), Questions(["closed"], settings["wording"], [])
     rows = []
-    for pair in progress(pairs, f"patching {model.record.name} ({shard[0] + 1}/{shard[1]})"):
+    for pair in progress(pairs, f"patching {model.record.name} ({shard[0] + 1}/{shard[1]})", main=True):
         traces = _traces(patcher, pair, questions.text(pair.fewer, "closed"), about["settings"])
         if pair is pairs[0]:
             patcher.require_faithful(traces[0])

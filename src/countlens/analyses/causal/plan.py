@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar, TypedDict, cast
 
 from countlens.analyses.analysis import Analysis, Rows, dataset_files
-from countlens.analyses.causal.verdict import passage
+from countlens.analyses.causal.verdict import cause, passage
 from countlens.analyses.plan import Plan
 from countlens.core.errors import InputError, require_known
 from countlens.core.recipes import Version
@@ -40,6 +40,10 @@ def n_pairs(plan: Plan) -> int:
 
 def n_shards(plan: Plan) -> int:
     return min(plan.n_shards(IMAGES_IN_A_PAIR * n_pairs(plan)), n_pairs(plan))
+
+
+def shard_work(plan: Plan) -> float:
+    return IMAGES_IN_A_PAIR * n_pairs(plan) / n_shards(plan)
 
 
 class Causal(Analysis):
@@ -95,6 +99,9 @@ class Causal(Analysis):
             raise InputError("causal.models: the verdict needs `layout` in `probes.splits`. Add it.")
         if n_pairs(plan) < 1 or plan.scenes("baseline")["chains"] < 2:
             raise InputError("causal.models: `stimuli.baseline` needs two chains, and two counts of one digit.")
+
+    def verdict(self, model: str, rows: Rows) -> list[str]:
+        return [text for row in rows("causal_verdict") if row["model"] == model for text in (passage(row), *cause(row))]
 
     def headlines(self, rows: Rows) -> Iterator[str]:
         return (f"{row['model']}: {passage(row)}" for row in rows("causal_verdict"))

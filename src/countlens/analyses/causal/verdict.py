@@ -34,6 +34,11 @@ def passage(row: Cells) -> str:
     return f"The count passes from the image to the answer in {layers} of {_whole(row['layers'])}."
 
 
+def cause(row: Cells) -> Iterator[str]:
+    if _is_true(row["probes_work"]) and _is_true(row["cause_is_clear"]):
+        yield f"Where it answers wrongly, the count was most often {row['cause']}."
+
+
 def _details(row: Cells) -> Iterator[str]:
     if not _has(row, "first_layer"):
         return

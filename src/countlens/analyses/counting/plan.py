@@ -1,13 +1,14 @@
 """Which tables and figures say how well the models count."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import ClassVar
 
 from countlens.analyses.analysis import Analysis, Rows, dataset_files
 from countlens.analyses.counting import wording
 from countlens.datasets.roles import DATASETS, NOT_TESTS
 from countlens.inference.settings import INFERENCE
-from countlens.scoring.certainty import number, share
+from countlens.scoring.certainty import number
 
 
 class Counting(Analysis):
@@ -93,11 +94,24 @@ class Counting(Analysis):
         """Closed questions about photographs are rare, and not reckoned with."""
         return 1 if self.plan.is_photos(dataset) else len(self.plan.questions(model, dataset)["kinds"])
 
+    def _is_main(self, dataset: str) -> bool:
+        return dataset == "baseline" or self.plan.is_photos(dataset)
+
+    def early(self, written: Path) -> Iterator[str]:
+        if written.parent.parent == Path("results/answers") and self._is_main(written.stem):
+            yield from map(wording.accuracy, self.part("tables").accuracies_of(written))
+
+    def verdict(self, model: str, rows: Rows) -> Iterator[str]:
+        runs = [row for row in rows("accuracy") if row["model"] == model and row["dataset"] not in NOT_TESTS]
+        names = list(dict.fromkeys(run["dataset"] for run in runs))
+        for name in list(filter(self._is_main, names)) or names[:1]:
+            where = f"the photos called {name}" if self.plan.is_photos(name) else f"the drawn scenes called {name}"
+            yield wording.verdict(where, [run for run in runs if run["dataset"] == name])
+
     def headlines(self, rows: Rows) -> Iterator[str]:
         for row in rows("accuracy"):
-            if row["dataset"] == "baseline" or self.plan.is_photos(row["dataset"]):
-                result = share(row, "accuracy") if number(row["unparsed"]) < 100 else "no answer could be read"
-                yield f"{row['model']} on {row['dataset']}, {row['prompt']} questions: {result}"
+            if self._is_main(row["dataset"]):
+                yield wording.accuracy(row)
                 runs = (
                     run for run in rows("errors") if all(run[key] == row[key] for key in ("model", "dataset", "prompt"))
                 )

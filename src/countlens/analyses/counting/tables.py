@@ -1,6 +1,7 @@
 """How well the models count: the general tables, and the paper's I-V, S1 and S3-S5."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import pandas as pd
 
@@ -48,6 +49,12 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
             "published_counting": beside_published(paper, published),
         }
     )
+
+
+def accuracies_of(answers: Path) -> list[Row]:
+    """One file's rows of accuracy.csv."""
+    scored = load_scored([answers], load_datasets([Path("results/datasets", answers.name)]))
+    return [row.to_dict() for _, row in metrics.accuracy_table(scored).iterrows()]
 
 
 def paper_tables(scored: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,9 +1,24 @@
 """Errors and comparisons in words, for the terminal and the report alike. Light enough for planning."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from countlens.scoring.certainty import MIN_GROUPS, Cells, change, is_clear, number, span
+from countlens.scoring.certainty import MIN_GROUPS, Cells, change, is_clear, number, rough, share, span
+
+_WAYS = {"closed": "with options to choose from", "open": "with no options", "reworded": "in other words"}
+
+
+def accuracy(row: Cells) -> str:
+    result = share(row, "accuracy") if number(row["unparsed"]) < 100 else "no answer could be read"
+    return f"{row['model']} on {row['dataset']}, {row['prompt']} questions: {result}"
+
+
+def verdict(where: str, runs: Sequence[Cells]) -> str:
+    """From a model's rows of accuracy.csv on one dataset."""
+    if not (read := [run for run in runs if number(run["unparsed"]) < 100]):
+        return f"None of its answers about {where} could be read."
+    ways = (rough(run, "accuracy") + f" when asked {_WAYS[run['prompt']]}" * (len(runs) > 1) for run in read)
+    return f"On {where}, it counts right in {', and '.join(ways)}. A guess gets {number(read[0]['chance']):.0f}%."
 
 
 def errors(row: Cells) -> Iterator[str]:

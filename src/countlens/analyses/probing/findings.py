@@ -3,26 +3,18 @@
 from collections.abc import Iterator
 
 from countlens.analyses.analysis import Inputs
+from countlens.analyses.probing import wording
 from countlens.core.files import read_json
 from countlens.scoring.certainty import change, is_clear, share
 from countlens.scoring.words import Tables, main_runs
 
-_PLACES = {
-    "Enc": "the vision encoder's output",
-    "V_mean": "the mean of the image tokens",
-    "V_last": "the last image token",
-    "H_mean": "the mean of all tokens",
-    "H_last": "the prompt's last token",
-    "Answer": "the answer position",
-}
 _HELD_OUT = {"object": "layouts and objects", "layout": "layouts"}
 
 
 def describe(model: str, tables: Tables) -> Iterator[str]:
     summary = tables["probe_summary"].dropna(subset="split")
     for best in summary.merge(main_runs(model, tables)[["model", "dataset"]][:1]).to_dict("records"):
-        place = _PLACES[best["representation"]] + (f" in layer {best['layer']:.0f}" if best["layer"] else "")
-        lead = best | {"ci_low": best["lead_low"], "ci_high": best["lead_high"], "p_value": best["lead_p_value"]}
+        place, lead = wording.place(best), wording.lead(best)
         more = " So more can be decoded than it says, which doesn't show that it uses that information."
         yield (
             f"The count is best decodable from {place}: a linear probe reads it for {best['peak']:.0f}% of "

@@ -2,8 +2,9 @@
 
 from typing import ClassVar, TypedDict, cast
 
-from countlens.analyses.analysis import Analysis
+from countlens.analyses.analysis import Analysis, Rows
 from countlens.analyses.plan import RANDOM, Plan
+from countlens.analyses.probing import wording
 from countlens.core.errors import require_known
 from countlens.core.recipes import Version
 from countlens.datasets.roles import known_datasets
@@ -69,6 +70,10 @@ class Probes(Analysis):
     def check(self) -> None:
         known = [name for name in known_datasets(self.plan.config["photos"]) if name != "recognition"]
         require_known("probes.datasets", self.plan.config["probes"]["datasets"], known, "dataset")
+
+    def verdict(self, model: str, rows: Rows) -> list[str]:
+        probed = [row for row in rows("probe_summary") if row["model"] == model and row["split"]]
+        return [wording.verdict(best) for best in probed if best["dataset"] == "baseline"]
 
     def left_out(self) -> list[tuple[str, str]]:
         return [(model, self.plan.why_closed(model)) for model in self.plan.models if not self.plan.has_states(model)]

@@ -112,10 +112,9 @@ def ask_shard(
     labels = sorted(samples["label"].unique())[shard[0] :: shard[1]] if isinstance(model, Scores) else []
     blanks = [{"id": "", "label": label, "blank": True, "image": {"bytes": black.getvalue()}} for label in labels]
     description = f"{model.record.name} on {dataset.stem} ({shard[0] + 1}/{shard[1]})"
+    rows = read_rows(dataset, positions)
     results = itertools.chain(
-        in_batches(
-            read_rows(dataset, positions), len(positions), batch_size, asker.prepare, asker.compute, description
-        ),
+        in_batches(rows, len(positions), batch_size, asker.prepare, asker.compute, description, main=True),
         in_batches(blanks, len(blanks), batch_size, asker.prepare, asker.compute, description),
     )
     records = [

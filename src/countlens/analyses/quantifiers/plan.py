@@ -63,6 +63,10 @@ def shards(plan: Plan, dataset: str) -> int:
     return plan.n_shards(work(plan, dataset))
 
 
+def shard_work(plan: Plan, dataset: str) -> float:
+    return work(plan, dataset) / shards(plan, dataset)
+
+
 class Quantifiers(Analysis):
     name, target, rules = "quantifiers", "quantifiers", ("quantifier_tables", "draw_quantifier")
     tables: ClassVar = {

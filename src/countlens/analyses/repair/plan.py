@@ -9,7 +9,7 @@ from countlens.analyses.analysis import Analysis, Rows, dataset_files
 from countlens.analyses.plan import Config, Plan
 from countlens.analyses.repair.methods import ADAPTER, METHODS, REPAIRS, Settings
 from countlens.analyses.repair.methods.adapter import plan as adapter
-from countlens.analyses.repair.summary import summary
+from countlens.analyses.repair.summary import summary, verdict
 from countlens.core.errors import InputError, require_known
 from countlens.core.recipes import Correction, Version
 from countlens.core.stamps import Stamp
@@ -29,6 +29,8 @@ def _not_blind(stamp: Stamp) -> str:
 # Of the original head, the anchors and the trained heads; and of what those generate.
 TRAINING = Version(2, corrections=(Correction(2, "heads/*/original.safetensors", wrong_end_token),))
 GENERATION = Version(2, joins=1, corrections=(Correction(2, "side_effects/*/*.parquet", _not_blind),))
+
+_BLIND_SET_WORK = 60
 
 
 def training(plan: Plan, model: str, dataset: str, method: str) -> Settings:
@@ -54,6 +56,19 @@ def generation_shards(plan: Plan, train: str, test: str) -> int:
         return dataset != "bpc" if plan.is_photos(dataset) else max(plan.scenes(dataset)["counts"]) > 9
 
     return plan.inference_shards(test) if may_pass_nine(train) or may_pass_nine(test) else 0
+
+
+def anchor_work(plan: Plan) -> float:
+    """Like the next two, in the time that counting one image takes."""
+    return float(4 * plan.config["repair"]["anchor_images"] + plan.config["repair"]["anchor_texts"] / 8)
+
+
+def side_effect_work(plan: Plan) -> float:
+    return _BLIND_SET_WORK + 1.5 * plan.size("side-effects")
+
+
+def generation_work(plan: Plan, test: str) -> float:
+    return plan.shard_images(test)
 
 
 def heads(plan: Plan, model: str, train: str) -> list[str]:
@@ -138,6 +153,9 @@ class Repair(Analysis):
             if not self.plan.can(model, "opens"):
                 dual = self.plan.can(model, "matches")
                 yield model, "a dual encoder has no output head" if dual else self.plan.why_closed(model)
+
+    def verdict(self, model: str, rows: Rows) -> Iterator[str]:
+        return verdict(model, rows)
 
     def headlines(self, rows: Rows) -> Iterator[str]:
         for model in self.plan.models:

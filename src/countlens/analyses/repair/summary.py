@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from countlens.analyses.repair.methods import ADAPTER, METHODS
+from countlens.analyses.repair.methods import ADAPTER, METHODS, REPAIRS
 from countlens.datasets.roles import main_test
-from countlens.scoring.certainty import Cells, change, number, share
+from countlens.scoring.certainty import Cells, change, is_clear, number, share
 
 ALL_OTHER = "all other prompts"
+
+_NAMES = {ADAPTER: "An adapter", "rows": "Retraining the digits' rows of its output layer"}
+_NAMES |= {"full": "Retraining its whole output layer"}
 
 
 def summary(model: str, rows: Callable[[str], Sequence[Cells]]) -> Iterator[str]:
@@ -48,6 +51,35 @@ def summary(model: str, rows: Callable[[str], Sequence[Cells]]) -> Iterator[str]
             )
         if costs := list(_costs(_like(head, rows("side_effects"), "model", "train", "method", "seed"))):
             yield "Its costs: " + "; ".join(costs) + "."
+
+
+def verdict(model: str, rows: Callable[[str], Sequence[Cells]]) -> Iterator[str]:
+    """Of each method, one repair: its gain on its main test, its largest loss anywhere, and what else it changes."""
+    results = [row for row in rows("repair") if row["model"] == model]
+    for method in reversed(REPAIRS):
+        if not (own := [row for row in results if row["method"] == method]):
+            continue
+        main = min(own, key=lambda row: (row["test"] != _main_test(row), number(row["seed"]), row["prompt"]))
+        sure = "a clear change" if is_clear(main) else "a change that these data can't tell from chance"
+        name = _NAMES.get(method, f"The repair {method}")
+        yield f"{name} takes {_case(main)} from {_both(main)}, {sure}."
+        effects = _like(main, rows("side_effects"), "model", "train", "method", "seed")
+        counted = _like(main, own, "train", "seed") + [row for row in effects if row["counts"]]
+        losses = [row for row in counted if row is not main and number(row["gain"]) < 0]
+        worst = min(losses, key=lambda row: number(row["gain"]), default=None)
+        cost = f"Its worst loss is on {_case(worst)}, from {_both(worst)}" if worst else "No other test gets worse"
+        for row in (row for row in effects if row["prompt"] == ALL_OTHER and str(row["blind"]) == "True"):
+            cost += f", and {number(row['unchanged']):.0f}% of the answers to other tasks stay the same"
+        yield f"{cost}."
+
+
+def _main_test(row: Cells) -> str:
+    return "baseline" if row["method"] == ADAPTER else main_test(row["train"])
+
+
+def _case(row: Cells) -> str:
+    where = row.get("test") or ("empty scenes" if row["counts"] == "below 1" else f"counts {row['counts']}")
+    return f"{where} ({number(row['n']):.0f} {row['prompt']} questions)"
 
 
 def _costs(effects: Sequence[Cells]) -> Iterator[str]:

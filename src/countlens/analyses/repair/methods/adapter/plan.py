@@ -53,6 +53,17 @@ def training(plan: Plan, model: str) -> Settings:
     return cast(Settings, {key: given[key] for key in Settings.__annotations__})
 
 
+def training_work(plan: Plan) -> int:
+    """In the time that counting one image takes."""
+    own = plan.config["repair"]["adapter"]
+    return int(2 * own["scenes"] * own["epochs"] + 4 * own["validation_scenes"] + 2 * own["anchor_images"])
+
+
+def sweep_work(plan: Plan) -> int:
+    own = plan.config["repair"]["adapter"]["sweep"]
+    return int(2 * own["scenes"] * len(own["places"]))
+
+
 def practice(plan: Plan) -> Config:
     """No scene has an object that a test could have, whichever of the tests the study runs today."""
     own, stimuli = plan.config["repair"]["adapter"], plan.config["stimuli"]

@@ -115,7 +115,7 @@ def fit(
         learner.recall(memory)
         log.info("Resuming after step %d of %d.", state["step"], steps)
     history, last_saved = state["history"], time.monotonic()
-    for step in progress(range(state["step"] + 1, steps + 1), f"training the adapter {seed}"):
+    for step in progress(range(state["step"] + 1, steps + 1), f"training the adapter {seed}", main=n_checks > 0):
         if history and len(history) - 1 - _best(history) >= settings["patience"]:
             break
         rate = settings["learning_rate"] * min(

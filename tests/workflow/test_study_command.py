@@ -1,0 +1,42 @@
+"""`countlens study`, which is what `make run` runs."""
+
+import re
+import sys
+
+import pytest
+import yaml
+
+from countlens.cli import main
+from tests.tiny import reciting
+from tests.workflow.studies import tiny_study, warm_python
+
+
+@pytest.fixture
+def study(tiny, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "executable", str(warm_python()))
+    config = tiny_study(tiny, (), datasets=["baseline"], probes={"datasets": []}, repair={"methods": []})
+    config |= {"models": ["three"], "catalog": {"three": {"checkpoint": str(reciting(tmp_path / "m", " 3</s>"))}}}
+
+    def run(**keys):
+        (file := tmp_path / "study.yaml").write_text(yaml.safe_dump(config | keys))
+        return main(["study", str(file), "-d", str(tmp_path / "run"), "--cores", "1"]), *capsys.readouterr()
+
+    return run
+
+
+def test_it_prints_accuracies_as_they_come_and_ends_with_the_verdict(study, tmp_path):
+    status, printed, line = study()
+    assert status == 0 and "rule " not in printed + line and "rule infer" in (tmp_path / "run/logs/run.log").read_text()
+    early, verdict = printed.split("Study 'tiny':")
+    assert re.findall(r"three on baseline, (\w+) questions: 25%", early) == ["closed", "open"]  # One of four counts
+    assert re.search(r"three: On the drawn scenes called baseline, it counts right in 25%", verdict)
+    assert verdict.endswith(f"See {tmp_path / 'run/results/report.html'}\n")
+    page = (tmp_path / "run/results/report.html").read_text()
+    assert page.index("it counts right in 25%") < page.index("<table")
+    assert study()[:2] == (0, "\nStudy 'tiny':" + verdict)
+
+
+def test_a_job_that_breaks_shows_its_own_words(study, tmp_path):
+    (tmp_path / "m/config.json").write_text("{")
+    status, _, said = study()
+    assert status == 2 and "config.json" in said.split("Error: ")[1]
