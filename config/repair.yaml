@@ -1,4 +1,4 @@
-# The adapter repair of SmolVLM-500M, beside the head repair, sized for two cores that compute in bfloat16.
+# The adapter repair of SmolVLM-500M, beside the head repair, sized for two cores without bfloat16.
 # docs/findings.md gives its time and reads its results. With a GPU, raise `scenes` first.
 study: repair
 
@@ -26,11 +26,11 @@ repair:
   methods: [rows, adapter]
   seeds: [0]
   adapter:
-    scenes: 1200
-    validation_scenes: 32
+    scenes: 400
+    validation_scenes: 24
     epochs: 1
-    anchor_images: 48
-    anchor_texts: 180
+    anchor_images: 24
+    anchor_texts: 120
 
 quantifiers:
   models: []
