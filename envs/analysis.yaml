@@ -11,10 +11,12 @@ dependencies:
   - pandas=3.0.6
   - pillow=12.3.0
   - pyarrow=25.0.0
-  - pyyaml=6.0.5
   - requests=2.34.2
   - scikit-learn=1.9.1
   - scipy=1.17.1
   - statsmodels=0.15.0
   - tenacity=9.2.1
   - tqdm=4.70.1
+  - pip
+  - pip:
+      - pyyaml==6.0.5
