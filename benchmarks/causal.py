@@ -10,7 +10,7 @@ from benchmarks.models import CONFIG, load
 from benchmarks.plain import PlainModel
 from benchmarks.timing import Result, timed
 from countlens.analyses.causal.interventions import decoder_sites, depths
-from countlens.analyses.causal.pairs import choose_pairs
+from countlens.analyses.causal.pairs import Pair
 from countlens.datasets.scenes.settings import design
 from countlens.inference.questions import Questions
 from countlens.models.local.patching import Patch
@@ -19,9 +19,14 @@ SITES = ("image", "question", "answer")
 
 
 def causal(entry: dict[str, Any], n_depths: int = 9) -> Iterator[Result]:
-    """One pair in both directions, at the three sites of the decoder, in float32."""
+    """One pair in both directions, at the three sites of the decoder, in float32.
+
+    The pair is a chain's two ends. An effect is divided by the gap between the scenes' leanings, and between neighbours
+    that gap can be so small that the comparison would measure rounding.
+    """
     model, scenes = load(entry, "float32"), CONFIG["stimuli"]["baseline"]
-    (pair,) = choose_pairs(design("baseline", scenes), 1, 0)
+    _, chain = next(iter(design("baseline", scenes).groupby(["group", "label"])))
+    pair = Pair(*chain.sort_values("count").iloc[[0, -1]].to_dict("records"))
     images = [pair.image(scene["cells"], 1, scenes) for scene in pair]
     question = Questions(["closed"], CONFIG["prompts"], []).text(pair.fewer, "closed")
     counts, layers = [scene["count"] for scene in pair], depths(len(model.anatomy.layers), n_depths)
