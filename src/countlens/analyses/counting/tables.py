@@ -11,7 +11,7 @@ from countlens.analyses.counting.errors import errors_table, with_errors
 from countlens.analyses.counting.photos import photo_answers, questions_table, split_table
 from countlens.analyses.counting.readability import readability_table
 from countlens.analyses.plan import ADAPTED
-from countlens.core.stamps import Stamp, peek
+from countlens.core.stamps import peek
 from countlens.scoring import metrics
 from countlens.scoring.answers import first_numbers, load_datasets, load_scored
 from countlens.scoring.metrics import Row, with_average
@@ -25,7 +25,11 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
     # The paper's tables have averages over their models, which a repaired one would lift.
     paper = paper_tables(as_paper[~as_paper["model"].str.contains(ADAPTED, regex=False)])
     accuracy = metrics.accuracy_table(scored)
-    chance = [_chance(*datasets[run.dataset], run.prompt) for run in accuracy.itertuples()]
+    asked = scored.groupby(["model", "dataset", "prompt"])["id"].agg(set)
+    chance = [
+        chance_of(datasets[run.dataset][0], asked[run.model, run.dataset, run.prompt], run.prompt)
+        for run in accuracy.itertuples()
+    ]
     stamps = {(path.parent.name, path.stem): peek(path) for path in inputs["answers"]}
     counts = with_errors(scored)
     if any(stamp.get("photos") for _, stamp in datasets.values()):
@@ -78,9 +82,9 @@ def paper_tables(scored: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def _chance(samples: pd.DataFrame, stamp: Stamp, prompt: str) -> float:
+def chance_of(samples: pd.DataFrame, scored: set[str], prompt: str) -> float:
     """A guess among the options; without options, always the commonest count."""
-    samples = samples[samples["split"] == stamp["scored_split"]] if "scored_split" in stamp else samples
+    samples = samples[samples["id"].isin(scored)]
     options = samples.get({"closed": "options"}.get(prompt, f"{prompt}_options"))
     if options is not None and options.notna().all():
         return float((100 / options.map(len)).mean())
