@@ -13,7 +13,7 @@ import yaml
 from countlens import cli
 from countlens.study.config import merge
 from countlens.study.yaml_file import read_yaml
-from tests.workflow.studies import MODEL, ROOT, photo_folder, run, tiny_study, warm_python
+from tests.workflow.studies import MODEL, ROOT, copy_checkout, photo_folder, run, tiny_study, warm_python
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "config/README.md", ROOT / "results/README.md"]
 WALK = ROOT / "docs/walkthrough.md"
@@ -33,9 +33,7 @@ def of(program):
 
 
 def checkout(folder):
-    for name in ("src", "workflow", "config", "envs", "profiles"):
-        shutil.copytree(ROOT / name, folder / name)
-    shutil.copy(ROOT / "Snakefile", folder)
+    copy_checkout(folder)
     return {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(folder / "src")}}
 
 

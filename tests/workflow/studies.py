@@ -6,6 +6,7 @@ import csv
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -59,6 +60,14 @@ def warm_python():
     assert server.stdout.readline() == "ready\n"
     atexit.register(lambda: (server.stdin.close(), folder.cleanup()))
     return Path(folder.name, "python")
+
+
+def copy_checkout(folder):
+    """What a study needs of it, for a test to edit."""
+    for name in ("src", "workflow", "config", "envs", "profiles"):
+        shutil.copytree(ROOT / name, folder / name)
+    shutil.copy(ROOT / "Snakefile", folder)
+    return folder
 
 
 def tiny_study(tiny, models=("smolvlm-500m",), **keys):

@@ -1,13 +1,11 @@
 """What docs/architecture.md says an extension takes, and that the analyses keep to their folders."""
 
-import shutil
-
 import grimp
 import pandas as pd
 import pytest
 
 from countlens.analyses import ANALYSES, NAMES
-from tests.workflow.studies import ROOT, snakemake, tiny_study
+from tests.workflow.studies import copy_checkout, snakemake, tiny_study
 
 NEW = {
     "lengths/__init__.py": "",
@@ -38,10 +36,7 @@ def fit(lesson, settings, seed): return Fit(torch.arange(3), lesson.head.weight[
 
 
 def test_a_new_analysis_and_a_new_method_each_take_their_own_files_and_one_line(tiny, tmp_path):
-    for name in ("src", "workflow", "config", "envs", "profiles"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copy(ROOT / "Snakefile", tmp_path)
-    analyses = tmp_path / "src/countlens/analyses"
+    analyses = copy_checkout(tmp_path) / "src/countlens/analyses"
     for name, text in NEW.items():
         (analyses / name).parent.mkdir(exist_ok=True)
         (analyses / name).write_text(text)
