@@ -39,15 +39,15 @@ def adapter(entry: dict[str, Any]) -> Iterator[Result]:
             ours, ours_s = timed(
                 lambda: [learner.step(lessons, None, 0, SETTINGS["learning_rate"]) for _ in range(SETTINGS["epochs"])]
             )
-        theirs, baseline_s = timed(lambda: _plain_loop(plain, lessons))
+        theirs, baseline_s = timed(lambda: _plain_loop(plain, lessons, model.prompter.reply_tokens("7.")[-1]))
     gap = max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
     questions = sum(len(lesson.questions) for lesson in lessons)
     note = f"{len(lessons)} images, {questions} questions, {SETTINGS['epochs']} epochs; largest gap in a step's loss"
     yield Result("adapter", baseline_s, ours_s, gap, note)
 
 
-def _plain_loop(plain: PlainModel, lessons: list[Lesson]) -> list[float]:
-    """A whole pass for each question, with the library's own loss."""
+def _plain_loop(plain: PlainModel, lessons: list[Lesson], full_stop: int) -> list[float]:
+    """A whole pass for each question."""
     trained = {name: weight for name, weight in plain.model.named_parameters() if weight.requires_grad}
     groups = [
         {"params": [trained[name] for name in trained if half in name], "lr": factor * SETTINGS["learning_rate"]}
@@ -62,9 +62,10 @@ def _plain_loop(plain: PlainModel, lessons: list[Lesson]) -> list[float]:
             inputs = plain.inputs([decode_image(image.read_bytes())], [question])
             prompt, tokens = inputs.pop("input_ids"), torch.tensor([reply], device=plain.runtime.device)
             del inputs["attention_mask"]
-            labels = torch.cat([torch.full_like(prompt, -100), tokens], 1)
-            mean = plain.model(input_ids=torch.cat([prompt, tokens], 1), labels=labels, **inputs).loss
-            (loss := mean * len(reply) / len(examples)).backward()
+            logits = plain.model(input_ids=torch.cat([prompt, tokens], 1), **inputs).logits
+            given = logits[0, -len(reply) - 1 : -1].softmax(1)
+            ends = given[-1, reply[-1]] + given[-1, full_stop]
+            (loss := -(given[range(len(reply) - 1), reply[:-1]].log().sum() + ends.log()) / len(examples)).backward()
             losses[-1] += loss.item()
         torch.nn.utils.clip_grad_norm_(trained.values(), 1)
         optimizer.step()

@@ -1,4 +1,4 @@
-# The adapter repair of SmolVLM-500M, beside the head repair, sized for two cores without bfloat16.
+# The adapter repair of SmolVLM-500M, beside the head repair, sized for two cores with bfloat16.
 # docs/findings.md gives its time and reads its results. With a GPU, raise `scenes` first.
 study: repair
 
@@ -17,7 +17,7 @@ stimuli:
     chains: 4
 
 prompts:
-  reworded: "Tally the {label}. Which figure is right: 12 | 11 | 10 | 9 | 8 | 7 | 6 | 5 | 4 | 3 | 2 | 1 | 0? Say nothing else."
+  reworded: "Tally the {label}. Allowed replies: <7> <2> <11> <4> <9> <0> <5> <12> <1> <8> <3> <10> <6>. Say nothing else."
 
 probes:
   datasets: [baseline]
@@ -26,11 +26,9 @@ repair:
   methods: [rows, adapter]
   seeds: [0]
   adapter:
-    scenes: 400
-    validation_scenes: 24
+    scenes: 1000
+    validation_scenes: 32
     epochs: 1
-    anchor_images: 24
-    anchor_texts: 120
 
 quantifiers:
   models: []

@@ -102,11 +102,13 @@ def test_loss_and_gradients_are_those_of_a_plain_pass_for_each_question(load, da
     model = load(name)
     lesson = counting_lessons(model, data[:1], "train", tmp_path)[0]
     with shaken(model, tmp_path, checkpointing=True, **place) as lora:
-        expected = 0
+        expected, full_stop = 0, model.prompter.tokenizer.convert_tokens_to_ids(".")
         for question, reply in zip(lesson.questions, lesson.replies, strict=True):
             inputs = model.prepare([decode_image(lesson.image.read_bytes())], [[question]]).inputs[0]
             logits = model.model(**with_reply(inputs, reply, model.anatomy.image_token), use_cache=False).logits[0]
-            expected -= logits[-len(reply) - 1 : -1].log_softmax(1)[range(len(reply)), reply].sum()
+            *number, end = logits[-len(reply) - 1 : -1].softmax(1)
+            chances = [given[token] for given, token in zip(number, reply, strict=False)]
+            expected -= torch.stack([*chances, end[reply[-1]] + end[full_stop]]).log().sum()
         expected.backward()
         theirs, runs = gradients(lora), []
         lora.find_shortcuts(lesson.passes(model)[0])
@@ -243,4 +245,4 @@ def test_a_closed_wording_offers_the_count_and_none_is_a_test_prompt(count, seed
     text = wordings.wording("{options} ants", count, True, random.Random(seed))
     numbers = list(map(int, re.findall(r"\d+", text)))
     assert numbers.count(count) == 1 and len(numbers) >= 3 and "{options} ants" in text
-    assert not re.search(r"are there|as few words|Choose from|Tally|\||nothing else", text, re.IGNORECASE)
+    assert not re.search(r"are there|as few words|Choose from|Tally|Allowed|<|nothing else", text, re.IGNORECASE)

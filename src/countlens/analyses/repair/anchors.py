@@ -49,6 +49,9 @@ ADAPTER_IMAGE = [
     "What stands out most?", "Could this be a painting? Justify it.", "List everything you see.",
     "Are there any letters in it?", "Tell a story about this.", "What material are these things made of?",
     "Where are the objects?", "Who might want this picture?",
+    # Counting lessons move the digits most.
+    "Rate this picture from 1 to 10.", "In which year might this have been made?", "What would a print of it cost?",
+    "Give its brightness as a percentage.",
 ]  # fmt: skip
 _ADAPTER_FORMS = [
     "Why do people care about {topic}?", "Define {topic}.", "Write an email about {topic}.", "Tell a joke on {topic}.",

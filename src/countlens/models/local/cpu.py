@@ -23,8 +23,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 class Tuning:
     """Linear layers compute with a repacked copy of their weights, and some apply their activation too.
 
-    No later change to the model is hidden by that: a layer that is trained, wrapped or listened to takes the
-    plain route, and `refresh` notices weights that have changed.
+    No later change to the model is hidden by that: a layer that a gradient reaches, or that is wrapped or listened
+    to, takes the plain route, and `refresh` notices weights that have changed.
     """
 
     def __init__(self, vision: Any, others: list[nn.Module], runtime: Runtime) -> None:
@@ -68,7 +68,8 @@ class Tuning:
         fusable = isinstance(gelu, GELUTanh) and getattr(parent, "fc1", None) is linear
 
         def forward(input: Tensor) -> Any:
-            if not self._on or torch.is_grad_enabled():
+            trained = torch.is_grad_enabled() and any(one.requires_grad for one in (input, *linear.parameters()))
+            if trained or not self._on:
                 return nn.Linear.forward(linear, input)
             if linear not in self._packed:
                 packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 1024)

@@ -60,8 +60,9 @@ class Lora:
 def adapted(model: Opens, place: Place, store: Path, checkpointing: bool) -> Iterator[Lora]:
     """The adapter starts as no change. `store` is a folder for the frozen blocks' outputs."""
     anatomy, (early, late) = model.anatomy, _targets(model, place)
-    with model.plain() as module, ExitStack() as stack:
+    with model.plain() as module:
         names = {weight: name for name, weight in module.named_parameters()}
+    with ExitStack() as stack:  # The frozen blocks keep their tuning.
         targets = [names[weight] for weight in early + late]
         vision, decoder = _stretch(anatomy.vision_blocks, place["vision"]), _stretch(anatomy.layers, place["decoder"])
         frozen = [_below(anatomy.vision_blocks, vision), [] if early else _below(anatomy.layers, decoder)]

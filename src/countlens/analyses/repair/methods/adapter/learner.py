@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, kl_div
+from torch.nn.functional import kl_div
 
 from countlens.analyses.repair.methods.adapter.lessons import Lesson
 from countlens.core.errors import InputError
@@ -20,6 +20,7 @@ class Learner:
 
     def __init__(self, model: Opens, lora: Lora) -> None:
         self._model, self._lora = model, lora
+        self._full_stop = model.prompter.reply_tokens("7.")[-1]
         self.weights = {name: weight.detach().to(torch.float32, copy=True) for name, weight in lora.weights.items()}
         groups = [
             {"params": [weight for name, weight in self.weights.items() if half in name], "factor": factor}
@@ -31,11 +32,17 @@ class Learner:
         return torch.cat(list(self._lora.states(lesson.name, lesson.passes(self._model))))
 
     def count_loss(self, lesson: Lesson) -> tuple[Tensor, int]:
-        """The cross-entropy summed over all tokens of all replies, and how many replies would be given."""
-        logits = self._model.logits(self.states(lesson))
-        tokens = torch.tensor([token for reply in lesson.replies for token in reply], device=logits.device)
-        hits = (logits.argmax(1) == tokens).split(list(map(len, lesson.replies)))
-        return cross_entropy(logits, tokens, reduction="sum"), sum(bool(reply.all()) for reply in hits)
+        """The cross-entropy summed over all tokens of all replies, and how many replies would be given.
+
+        A full stop ends a reply as well as the end token does, or the model would unlearn it everywhere.
+        """
+        given = self._model.logits(self.states(lesson)).log_softmax(1)
+        right = torch.zeros_like(given, dtype=torch.bool)
+        lengths = list(map(len, lesson.replies))
+        right[range(len(right)), [token for reply in lesson.replies for token in reply]] = True
+        right[torch.tensor(lengths).cumsum(0) - 1, self._full_stop] = True
+        hits = right.gather(1, given.argmax(1, keepdim=True)).split(lengths)
+        return -given.masked_fill(~right, -torch.inf).logsumexp(1).sum(), sum(bool(reply.all()) for reply in hits)
 
     def divergence(self, anchor: Lesson) -> Tensor:
         """From the base model's next-token distribution, as a mean over the tokens of its own replies."""

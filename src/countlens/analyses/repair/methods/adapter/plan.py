@@ -11,7 +11,7 @@ from countlens.datasets.roles import NOT_TESTS
 PRACTICE = "practice"
 
 # Of the practice scenes, the trained adapter, and the answers to other tasks.
-ADAPTERS = Version(1)
+ADAPTERS = Version(2)
 
 
 class Settings(TypedDict):

@@ -21,7 +21,7 @@ CHOICES = [
     "Options: {options}.", "Pick one of ({options}).", "Select from: {options}", "Is it {options}?",
     "The choices are [{options}].", "Possible answers: {options}.", "Choose one: {options}.", "[{options}]",
 ]  # fmt: skip
-_SEPARATORS = [", ", ", ", ", ", " or ", " / ", "; ", " ", "\n"]
+_SEPARATORS = [", ", ", ", ", ", " or ", " / ", "; ", " ", "\n", ",", " - "]
 
 
 def wording(label: str, count: int, closed: bool, rng: random.Random, question: str | None = None) -> str:
@@ -37,7 +37,7 @@ def wording(label: str, count: int, closed: bool, rng: random.Random, question: 
 
 def _options(count: int, rng: random.Random) -> list[int]:
     """A run of numbers with the count anywhere in it."""
-    size = rng.randint(3, 10)
+    size = rng.randint(3, 14)
     first = max(count - rng.randrange(size), rng.randint(0, min(count, 1)))
     options = list(range(first, first + size))
     return rng.choice([options, options[::-1], rng.sample(options, size), rng.sample(options, size)])
