@@ -6,7 +6,7 @@ datasets: [baseline]
 
 stimuli:
   baseline:
-    chains: 8
+    chains: 12
 
 probes:
   datasets: [baseline]
@@ -19,11 +19,13 @@ causal:
 repair:
   methods: []
   adapter:
-    scenes: 200
+    scenes: 160
+    validation_scenes: 48
     anchor_images: 24
     anchor_texts: 120
     sweep:
       places: [vision, connector, early, middle, late]
+      scenes: 160
 
 quantifiers:
   models: []
