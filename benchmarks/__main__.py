@@ -10,12 +10,13 @@ import pandas as pd
 from benchmarks import analysis, models
 from benchmarks.adapter import adapter
 from benchmarks.causal import causal
+from benchmarks.peer import peer
 from benchmarks.random_7b import save_random_7b
 from benchmarks.scale import scale
 from benchmarks.timing import Result, free_memory
 from countlens.scoring.writing import write_tables
 
-CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "adapter", "causal", "scale"]
+CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "adapter", "causal", "peer", "scale"]
 
 
 def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
@@ -35,6 +36,8 @@ def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
             return adapter(entry)
         case "causal":
             return causal(entry)
+        case "peer":
+            return peer(entry)
     return scale(entry)
 
 

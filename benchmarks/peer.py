@@ -1,0 +1,130 @@
+"""A whole evaluation, from the command to the scores, against lmms-eval."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+from transformers import AutoProcessor
+
+from benchmarks.models import CONFIG, scenes
+from benchmarks.timing import Result, share_equal, timed
+from countlens.inference.questions import Questions
+from countlens.models.local.fetch import fetch_model
+from countlens.models.local.runtime import choose_runtime
+
+PEER = Path(".venv-peer/bin/python").absolute()  # `make bench` installs it.
+LABELS = ["magenta circles", "red squares", "green triangles", "yellow stars"]
+_BATCH, _TOKENS = 8, 5
+# Left alone, its loader for any transformers model takes the class that has no output head, and it hands the
+# processor an empty `audios`, which our release of transformers refuses.
+_LAUNCH = """from lmms_eval.__main__ import cli_evaluate
+from lmms_eval.models.chat import huggingface
+from transformers import ProcessorMixin
+huggingface.AutoModel = huggingface.AutoModelForImageTextToText
+check = ProcessorMixin.validate_inputs
+ProcessorMixin.validate_inputs = lambda *args, audios=None, **kwargs: check(*args, **kwargs)
+cli_evaluate()
+"""
+_HELPERS = """from PIL import Image
+
+
+def visual(row):
+    return [Image.open(row["path"]).convert("RGB")]
+
+
+def score(row, replies):
+    return {"right": replies[0].strip(" .") == str(row["count"])}
+"""
+_TASK = """task: counts
+dataset_path: json
+dataset_kwargs: {{data_files: {{test: {questions}}}}}
+test_split: test
+output_type: generate_until
+doc_to_visual: !function helpers.visual
+doc_to_text: question
+doc_to_target: count
+process_results: !function helpers.score
+generation_kwargs: {{max_new_tokens: {tokens}, temperature: 0}}
+metric_list: [{{metric: right, aggregation: mean, higher_is_better: true}}]
+"""
+
+
+def peer(entry: dict[str, Any], n_images: int = 72) -> Iterator[Result]:
+    """In bfloat16, the only dtype in which lmms-eval loads such a model."""
+    with tempfile.TemporaryDirectory() as name:
+        model = _checkpoint(entry, Path(name, "model"))
+        _theirs(model, *_questions(Path(name, "warm"), 1, LABELS[:1]))  # Python compiles its modules once.
+        for case, labels in (("peer", LABELS), ("peer-one-question", LABELS[:1])):
+            folder, asked = _questions(Path(name, case), n_images, labels)
+            theirs, baseline_s = timed(lambda: _theirs(model, folder, asked))  # noqa: B023
+            ours, ours_s = timed(lambda: _ours(model, folder, asked))  # noqa: B023
+            yield Result(
+                case, baseline_s, ours_s, share_equal(ours, theirs), f"{n_images} images, {len(asked)} questions"
+            )
+
+
+def _checkpoint(entry: dict[str, Any], folder: Path) -> Path:
+    """lmms-eval takes no settings for the processor, so both tools get a copy that has them built in."""
+    source = fetch_model("benchmark", {"checkpoint": entry["checkpoint"]}).folder()
+    processor = AutoProcessor.from_pretrained(source, padding_side="left", **entry.get("processor", {}))
+    processor.save_pretrained(folder)
+    for pattern in ("config.json", "generation_config.json", "*.safetensors*"):
+        for file in source.glob(pattern):
+            (folder / file.name).symlink_to(file.resolve())
+    return folder
+
+
+def _questions(folder: Path, n_images: int, labels: list[str]) -> tuple[Path, pd.DataFrame]:
+    (photos := folder / "photos").mkdir(parents=True)
+    wording, rows = Questions(["open"], CONFIG["prompts"], []), []
+    for index, scene in enumerate(scenes("baseline", n_images, objects=["magenta circle"], chains=8)):
+        (file := photos / f"{index}.png").write_bytes(scene["image"]["bytes"])
+        for label in labels:
+            row = {"file_name": file.name, "label": label, "count": scene["count"] * (label == scene["label"])}
+            rows.append(row | {"path": str(file), "question": wording.text(row, "open")})
+    asked = pd.DataFrame(rows)
+    asked[["file_name", "label", "count"]].to_csv(photos / "metadata.csv", index=False)
+    return folder, asked
+
+
+def _ours(model: Path, folder: Path, asked: pd.DataFrame) -> list[object]:
+    (study := folder / "study").mkdir()
+    config = {"datasets": [], "repair": {"methods": []}, "quantifiers": {"models": []}}
+    inference = {"dtype": "bfloat16", "batch_size": _BATCH, "max_new_tokens": _TOKENS}
+    (study / "config.yaml").write_text(yaml.safe_dump(config | {"inference": inference}), encoding="utf-8")
+    _run(Path(sys.executable).with_name("countlens"), "evaluate", model, folder / "photos", "-d", study)
+    answers = pd.read_parquet(study / "results/answers/model/photos.parquet")
+    rows = pd.read_parquet(study / "results/datasets/photos.parquet", columns=["id", "image"]).merge(answers, on="id")
+    said = {(Path(row.image["path"]).name, row.question): row.raw.strip() for row in rows.itertuples()}
+    return [said[key] for key in zip(asked["file_name"], asked["question"], strict=True)]
+
+
+def _theirs(model: Path, folder: Path, asked: pd.DataFrame) -> list[object]:
+    (task := folder / "task").mkdir()
+    asked.to_json(questions := task / "questions.jsonl", orient="records", lines=True)
+    (task / "helpers.py").write_text(_HELPERS, encoding="utf-8")
+    (task / "counts.yaml").write_text(_TASK.format(questions=json.dumps(str(questions)), tokens=_TOKENS), "utf-8")
+    device = choose_runtime().device
+    options = {"model": "huggingface", "model_args": f"pretrained={model},device_map={device}", "device": device}
+    options |= {"batch_size": _BATCH, "include_path": task, "tasks": "counts", "output_path": folder / "logs"}
+    flags = [f"--{key}={value}" for key, value in options.items()]
+    printed = _run(PEER, "-c", _LAUNCH, *flags, "--log_samples", HF_DATASETS_CACHE=str(folder / "cache"))
+    if not (logs := list(folder.glob("logs/**/*samples_counts.jsonl"))):  # It exits with 0 after an error.
+        raise RuntimeError(printed)
+    return list(pd.read_json(logs[0], lines=True, dtype=False).sort_values("doc_id")["filtered_resps"].str.strip())
+
+
+def _run(*command: object, **variables: str) -> str:
+    done = subprocess.run(
+        list(map(str, command)), env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(done.stdout)
+    return done.stdout
