@@ -39,12 +39,12 @@ pins: $(READY)
 $(READY): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "countlens needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --constraint requirements.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[dev]'
 	touch $@
 
 # With our torch and transformers. lmms-eval reaches into a part of filelock that later releases lack.
 .venv-peer/installed: requirements.txt
 	$(PYTHON) -m venv .venv-peer
-	.venv-peer/bin/pip install --quiet --no-compile lmms-eval==0.7.3 filelock==3.24.2 \
+	.venv-peer/bin/pip install --quiet lmms-eval==0.7.3 filelock==3.24.2 \
 	  $$(grep -E '^(torch|torchvision|transformers)==' $<)
 	touch $@

@@ -60,7 +60,6 @@ def peer(entry: dict[str, Any], n_images: int = 72) -> Iterator[Result]:
     """In bfloat16, the only dtype in which lmms-eval loads such a model."""
     with tempfile.TemporaryDirectory() as name:
         model = _checkpoint(entry, Path(name, "model"))
-        _theirs(model, *_questions(Path(name, "warm"), 1, LABELS[:1]))  # Python compiles its modules once.
         for case, labels in (("peer", LABELS), ("peer-one-question", LABELS[:1])):
             folder, asked = _questions(Path(name, case), n_images, labels)
             theirs, baseline_s = timed(lambda: _theirs(model, folder, asked))  # noqa: B023
