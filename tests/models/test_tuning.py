@@ -51,9 +51,9 @@ def test_gradients_reach_tuned_layers_and_plain_ends_with_its_block(load):
     with torch.no_grad():
         with model.plain() as plain:
             expected = plain(**inputs).logits
-        assert not model._tuning._packed
+        assert first_mlp(model.model).fc1 not in model._tuning._packed
         torch.testing.assert_close(model.model(**inputs).logits, expected, atol=1e-4, rtol=0)
-    assert model._tuning._packed or not torch.backends.mkldnn.is_available()
+    assert first_mlp(model.model).fc1 in model._tuning._packed or not torch.backends.mkldnn.is_available()
 
 
 @pytest.mark.parametrize("name", ["qwen2-vl", "clip", "coca"])
