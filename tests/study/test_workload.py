@@ -25,9 +25,17 @@ def test_nothing_is_promised_before_a_model_has_shown_its_pace():
 
 def test_a_waiting_job_goes_at_its_own_models_pace_or_else_at_the_common_one():
     run = workload(1, a1=10, a2=20, b1=10, c1=4, small=0, small2=0)
-    tell(run, ("small", 0, 0), ("small", 1, 2), ("b1", 0, 2), ("b1", 1, 12), ("a1", 0, 12), ("a1", 0.5, 62))
+    tell(run, ("small", 0, 0), ("small", 1, 2), ("b1", 0, 2), ("b1", 1, 12))
+    tell(run, ("a1", 0, 12), ("a1", 0.25, 37), ("a1", 0.5, 62))
     # a takes 10 s a unit and b 1 s, which is 60 s for 15 units together. a1 has run for 60 of its 100 s.
     assert run.seconds_left(72) == pytest.approx(40 + 200 + 4 * 4 + 2)
+
+
+def test_a_long_preparation_is_not_taken_for_the_pace():
+    tell(run := workload(1, a1=100), ("a1", 0, 0), ("a1", 0.01, 300))
+    assert run.seconds_left(300) is None
+    tell(run, ("a1", 0.02, 310))
+    assert run.seconds_left(310) == pytest.approx(98 * 10)
 
 
 def test_cores_share_the_jobs_but_not_one_job():

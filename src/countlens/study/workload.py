@@ -35,9 +35,19 @@ class Job:
     start: float | None = None
     seen: float = 0  # When it last told its share
     share: float = 0
+    first: tuple[float, float] | None = None  # The first share that it told, and when
 
     def core_seconds(self, now: float) -> float:
         return 0 if self.start is None else self.threads * (now - self.start)
+
+    def whole(self) -> float | None:
+        """Its core seconds from start to end, once that can be told. Loading and preparing are paid only once."""
+        if self.share == 1:
+            return self.core_seconds(self.seen)
+        if self.first is None or self.share <= self.first[0]:
+            return None
+        share, time = self.first
+        return self.core_seconds(self.seen + (1 - self.share) * (self.seen - time) / (self.share - share))
 
 
 class Workload:
@@ -51,6 +61,7 @@ class Workload:
         job = self.jobs[event["job"]]
         job.start = job.start if event["share"] else event["time"]
         job.seen, job.share = event["time"], event["share"]
+        job.first = (job.first or (job.share, job.seen)) if job.share else None
 
     def unfinished(self) -> list[str]:
         return [log for log, job in self.jobs.items() if job.start is not None and job.share < 1]
@@ -58,7 +69,7 @@ class Workload:
     def seconds_left(self, now: float) -> float | None:
         """None until a model has shown its pace."""
         jobs = self.jobs.values()
-        timed = [job for job in jobs if job.work and job.share]
+        timed = [job for job in jobs if job.work and job.whole()]
         if not timed and any(job.work for job in jobs):
             return None
         paces = {model: _pace([job for job in timed if job.model == model]) for model in {job.model for job in timed}}
@@ -67,10 +78,7 @@ class Workload:
         small_job = sum(small) / len(small)
 
         def left(job: Job) -> float:
-            if job.share:
-                whole = job.core_seconds(job.seen) / job.share
-            else:
-                whole = job.work * paces.get(job.model, pace) or small_job
+            whole = job.whole() or job.work * paces.get(job.model, pace) or small_job
             return max(whole - job.core_seconds(now), small_job)
 
         rests = [(left(job), job.threads) for job in jobs if job.share < 1]
@@ -79,7 +87,7 @@ class Workload:
 
 
 def _pace(jobs: list[Job]) -> float:
-    return sum(job.core_seconds(job.seen) for job in jobs) / sum(job.work * job.share for job in jobs)
+    return sum((job.whole() or 0) * job.share for job in jobs) / sum(job.work * job.share for job in jobs)
 
 
 def duration(seconds: float) -> str:
