@@ -19,13 +19,13 @@ causal:
 repair:
   methods: []
   adapter:
-    scenes: 160
-    validation_scenes: 48
+    scenes: 120
+    validation_scenes: 40
     anchor_images: 24
     anchor_texts: 120
     sweep:
       places: [vision, connector, early, middle, late]
-      scenes: 160
+      scenes: 120
 
 quantifiers:
   models: []
