@@ -1,4 +1,4 @@
-# The adapter repair of SmolVLM-500M, beside the head repair, sized for two cores with bfloat16.
+# The adapter repair of SmolVLM-500M, beside the head repair, sized for two cores.
 # docs/findings.md gives its time and reads its results. With a GPU, raise `scenes` first.
 study: repair
 
@@ -26,7 +26,7 @@ repair:
   methods: [rows, adapter]
   seeds: [0]
   adapter:
-    scenes: 1000
+    scenes: 520
     validation_scenes: 32
     epochs: 1
 

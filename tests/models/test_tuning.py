@@ -10,6 +10,11 @@ from countlens.inference.conformance import check_rows
 from countlens.models.protocols import Answers, Opens, Scores
 
 
+@pytest.fixture(autouse=True)
+def tuned_on_any_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": True})
+
+
 def first_mlp(model):
     return model.model.vision_model.encoder.layers[0].mlp
 

@@ -14,7 +14,8 @@ from transformers.activations import GELUTanh
 from countlens.models.local.runtime import Runtime
 
 _NAME = "countlens_cpu"
-_NEEDS = {torch.bfloat16: "avx512_bf16", torch.float32: "avx2"}
+# With AVX2 alone, PyTorch's own matrix product is the faster one.
+_NEEDS = {torch.bfloat16: "avx512_bf16", torch.float32: "avx512_f"}
 _MOST_COPIED_BYTES = 4e9
 _SCORES_IN_CACHE = 2**21
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
