@@ -153,6 +153,6 @@ rule measure_side_effects:
         JOB
 
 
-if plan.adapted:
+if plan.adapted or plan.config["repair"]["adapter"]["sweep"]["places"]:
 
     include: "adapter.smk"
