@@ -6,26 +6,28 @@ datasets: [baseline]
 
 stimuli:
   baseline:
-    chains: 12
+    objects: [magenta circle, green triangle]
+    chains: 8
 
 probes:
   datasets: [baseline]
 
 causal:
   models: [smolvlm-500m]
-  pairs: 24
-  layers: 17
+  pairs: 16
+  layers: 10
+  vision_layers: 4
 
 repair:
   methods: []
   adapter:
-    scenes: 120
-    validation_scenes: 40
-    anchor_images: 24
-    anchor_texts: 120
+    scenes: 64
+    validation_scenes: 32
+    anchor_images: 12
+    anchor_texts: 60
     sweep:
       places: [vision, connector, early, middle, late]
-      scenes: 120
+      scenes: 64
 
 quantifiers:
   models: []
