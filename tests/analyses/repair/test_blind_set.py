@@ -8,7 +8,7 @@ from countlens.analyses.repair.blind_set import PHOTO_QUESTIONS, blind_photos, b
 from countlens.datasets.scenes.objects import COLORS, SHAPES
 from countlens.inference.batching import images_of
 
-FUNCTION_WORDS = re.compile("a|and|as|at|for|has|i|in|into|is|it|me|of|or|the|this|to|was|what|which|with|x")
+FUNCTION_WORDS = re.compile("a|and|as|at|for|has|have|i|in|into|is|it|me|of|or|the|this|to|was|what|which|with|would|x")
 PARAPHRASES = ["caption color image", "add subtract greater", "explain year convert", "many count"]
 
 
