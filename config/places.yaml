@@ -16,7 +16,6 @@ causal:
   models: [smolvlm-500m]
   pairs: 16
   layers: 10
-  vision_layers: 4
 
 repair:
   methods: []
