@@ -4,15 +4,19 @@ import peft
 import pytest
 import torch
 from transformers import AutoModelForImageTextToText
+from transformers.models.siglip.modeling_siglip import SiglipMLP, SiglipVisionConfig
 
 from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_rows
+from countlens.models.local.cpu import Tuning
+from countlens.models.local.runtime import Runtime
 from countlens.models.protocols import Answers, Opens, Scores
 
 
-@pytest.fixture(autouse=True)
-def tuned_on_any_cpu(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": True})
+@pytest.fixture(autouse=True, params=["avx512_f", "avx2"])
+def instructions(monkeypatch, request):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {request.param: True})
+    return request.param
 
 
 def first_mlp(model):
@@ -47,7 +51,7 @@ def test_a_change_shows(load, change):
     assert (after - before).abs().max() > 1e-3
 
 
-def test_gradients_reach_tuned_layers_and_plain_ends_with_its_block(load):
+def test_gradients_reach_tuned_layers_and_plain_ends_with_its_block(load, instructions):
     model = load("smolvlm-500m")
     inputs = model.prepare(images_of(check_rows())[:1], [["How many?"]]).inputs[0]
     weight = first_mlp(model.model).fc1.weight.requires_grad_()
@@ -58,7 +62,18 @@ def test_gradients_reach_tuned_layers_and_plain_ends_with_its_block(load):
             expected = plain(**inputs).logits
         assert first_mlp(model.model).fc1 not in model._tuning._packed
         torch.testing.assert_close(model.model(**inputs).logits, expected, atol=1e-4, rtol=0)
-    assert first_mlp(model.model).fc1 in model._tuning._packed or not torch.backends.mkldnn.is_available()
+    repacks = instructions == "avx512_f" and torch.backends.mkldnn.is_available()
+    assert (first_mlp(model.model).fc1 in model._tuning._packed) == repacks
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 1), (2, 8), (1, 17), (3, 700)])
+def test_every_route_equals_the_librarys_layers(shape):
+    torch.manual_seed(0)
+    mlp = SiglipMLP(SiglipVisionConfig(hidden_size=8, intermediate_size=24)).requires_grad_(False)
+    x = 10 * torch.randn(*shape, 8)
+    expected = mlp(x)
+    Tuning(mlp, [], Runtime(torch.device("cpu"), torch.float32))
+    torch.testing.assert_close(mlp(x), expected)
 
 
 @pytest.mark.parametrize("name", ["qwen2-vl", "clip", "coca"])

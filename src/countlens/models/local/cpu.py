@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,15 +14,19 @@ from transformers.activations import GELUTanh
 from countlens.models.local.runtime import Runtime
 
 _NAME = "countlens_cpu"
-# With AVX2 alone, PyTorch's own matrix product is the faster one.
+# With AVX2 alone, repacking slows the large products down.
 _NEEDS = {torch.bfloat16: "avx512_bf16", torch.float32: "avx512_f"}
 _MOST_COPIED_BYTES = 4e9
 _SCORES_IN_CACHE = 2**21
+_FEW_ROWS = 16  # Up to here, as in decoding, oneDNN beats PyTorch's own product.
+_ROWS_IN_CACHE = 1024
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+_Product = Callable[[nn.Linear, Tensor, bool], Any]
 
 
 class Tuning:
-    """Linear layers compute with a repacked copy of their weights, and some apply their activation too.
+    """Linear layers take a faster route, with AVX-512 through a repacked copy of their weights. Some activate too.
 
     No later change to the model is hidden by that: a layer that a gradient reaches, or that is wrapped or listened
     to, takes the plain route, and `refresh` notices weights that have changed.
@@ -40,14 +44,24 @@ class Tuning:
             AttentionInterface.register(_NAME, _attention)
             AttentionMaskInterface.register(_NAME, AttentionMaskInterface()["sdpa"])
             config._attn_implementation = _NAME
+        if isinstance(embeddings := getattr(vision, "embeddings", None), nn.Module):
+            # They come transposed, and the residual stream would stay so through every layer.
+            embeddings.register_forward_hook(lambda _, __, x: x.contiguous() if isinstance(x, Tensor) else x)
         parts = nn.ModuleList([vision, *others])
-        able = torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get(_NEEDS.get(runtime.dtype, ""))
-        if able and sum(weight.nbytes for weight in parts.parameters()) <= _MOST_COPIED_BYTES:
-            for parent in list(parts.modules()):
-                for child in parent.children():
-                    if type(child) is nn.Linear:
-                        self._speed_up(child, parent)
+        has = torch.cpu.get_capabilities() if torch.backends.mkldnn.is_available() else {}
+        small = sum(weight.nbytes for weight in parts.parameters()) <= _MOST_COPIED_BYTES
+        product: _Product
+        if has.get(_NEEDS.get(runtime.dtype, "")) and small:
+            product = self._with_packed_weights
             vision.register_forward_pre_hook(lambda *_: self.refresh())
+        elif has.get("avx2") and runtime.dtype == torch.float32:
+            product = _with_own_weights
+        else:
+            return
+        for parent in list(parts.modules()):
+            for child in parent.children():
+                if type(child) is nn.Linear:
+                    self._speed_up(child, parent, product)
 
     def refresh(self) -> None:
         """Runs before each batch of images. A write through `.data`, as when PEFT merges, leaves no other trace."""
@@ -63,8 +77,7 @@ class Tuning:
             self._on = True
             self.refresh()
 
-    def _speed_up(self, linear: nn.Linear, parent: nn.Module) -> None:
-        """Put the weights in oneDNN's layout once, where PyTorch would do so in every call, or use a slower library."""
+    def _speed_up(self, linear: nn.Linear, parent: nn.Module, product: _Product) -> None:
         gelu: Any = getattr(parent, "activation_fn", None)
         fusable = isinstance(gelu, GELUTanh) and getattr(parent, "fc1", None) is linear
 
@@ -72,21 +85,38 @@ class Tuning:
             trained = torch.is_grad_enabled() and any(one.requires_grad for one in (input, *linear.parameters()))
             if trained or not self._on:
                 return nn.Linear.forward(linear, input)
-            if linear not in self._packed:
-                packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 1024)
-                self._packed[linear] = _checksum(linear), packed
             fuse = fusable and parent.fc1 is linear and parent.activation_fn is gelu
             fuse = fuse and not (linear._forward_hooks or gelu._forward_pre_hooks or gelu._forward_hooks)
-            after: tuple[Any, ...] = ("gelu", [], "tanh") if fuse else ("none", [], "")
-            output = torch.ops.mkldnn._linear_pointwise(
-                input.contiguous(), self._packed[linear][1], linear.bias, *after
-            )
+            output = product(linear, input, fuse)
             self._activated = output if fuse else None
             return output
 
         linear.forward = forward  # type: ignore[method-assign]
         if fusable:
             gelu.forward = lambda input: input if input is self._activated else GELUTanh.forward(gelu, input)
+
+    def _with_packed_weights(self, linear: nn.Linear, input: Tensor, gelu: bool) -> Any:
+        """Put the weights in oneDNN's layout once, where PyTorch would do so in every call, or use a slower library."""
+        if linear not in self._packed:
+            packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 1024)
+            self._packed[linear] = _checksum(linear), packed
+        after: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(input.contiguous(), self._packed[linear][1], linear.bias, *after)
+
+
+def _with_own_weights(linear: nn.Linear, input: Tensor, gelu: bool) -> Any:
+    """A batch's widest activations don't fit in the cache, so each block is activated before the next is computed."""
+    if not gelu:
+        if not 1 < input.shape[:-1].numel() <= _FEW_ROWS:
+            return nn.Linear.forward(linear, input)
+        return torch.ops.mkldnn._linear_pointwise(input.contiguous(), linear.weight, linear.bias, "none", [], "")
+    rows = input.reshape(-1, linear.in_features)
+    output = rows.new_empty(len(rows), linear.out_features)
+    bias = rows.new_zeros(()) if linear.bias is None else linear.bias
+    for block, results in zip(rows.split(_ROWS_IN_CACHE), output.split(_ROWS_IN_CACHE), strict=True):
+        torch.addmm(bias, block, linear.weight.T, out=results)
+        torch.ops.aten.gelu_(results, approximate="tanh")
+    return output.view(*input.shape[:-1], linear.out_features)
 
 
 def _checksum(linear: nn.Linear) -> Tensor:
