@@ -153,6 +153,6 @@ rule measure_side_effects:
         JOB
 
 
-if plan.adapted or plan.config["repair"]["adapter"]["sweep"]["places"]:
+if plan.adapted or plan.sweeps:
 
     include: "adapter.smk"

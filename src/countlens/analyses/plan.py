@@ -63,6 +63,10 @@ class Plan:
     def has_scenes(self) -> bool:
         return not all(map(self.is_photos, self.datasets))
 
+    @property
+    def sweeps(self) -> bool:
+        return bool(self.config["repair"]["adapter"]["sweep"]["places"])
+
     def entry(self, model: str) -> Config:
         return dict(self.config["catalog"][model.partition("+")[0]])
 
@@ -116,8 +120,7 @@ class Plan:
 
     def places(self, model: str) -> list[str]:
         """The file of the model's sweep over places for an adapter, if it has one."""
-        swept = self.config["repair"]["adapter"]["sweep"]["places"] and model not in self.adapted
-        return [f"results/places/{model}.parquet"] if swept else []
+        return [f"results/places/{model}.parquet"] if self.sweeps and model not in self.adapted else []
 
     def loading(self, model: str) -> Config:
         """Unless a served model has a `revision`, only its address tells it from another of the same name."""

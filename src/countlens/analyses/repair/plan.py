@@ -137,7 +137,7 @@ class Repair(Analysis):
     def check(self) -> None:
         require_known("repair.methods", self.plan.config["repair"]["methods"], REPAIRS, "method")
         repair = self.plan.config["repair"]
-        if ADAPTER in repair["methods"] or repair["adapter"]["sweep"]["places"]:
+        if ADAPTER in repair["methods"] or self.plan.sweeps:
             adapter.check(self.plan)
         stimuli = self.plan.config["stimuli"]
         tests = [name for name in (*self.plan.datasets, "side-effects") if name in stimuli and name not in NOT_TESTS]
