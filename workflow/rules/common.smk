@@ -90,6 +90,12 @@ def model_threads(wildcards):
     return max(workflow.cores // 2, 1) if billions(wildcards) <= 1 else workflow.cores
 
 
+def inference_threads(wildcards):
+    """A model's only job may have none to run beside."""
+    lone = len(plan.datasets) == 1 and plan.inference_shards(wildcards.dataset) == 1
+    return workflow.cores if lone else model_threads(wildcards)
+
+
 def model_resources(work=lambda plan: 0):
     """`work` is counted in images. Memory and minutes are generous for a data-centre GPU, and grow with each attempt."""
     images = told(work)

@@ -37,7 +37,7 @@ rule infer:
     priority: inference_priority
     conda:
         model_environment
-    threads: model_threads
+    threads: inference_threads
     resources:
         **model_resources(Plan.shard_images),
     params:
