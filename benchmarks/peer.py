@@ -22,12 +22,17 @@ from countlens.models.local.runtime import choose_runtime
 PEER = Path(".venv-peer/bin/python").absolute()  # `make bench` installs it.
 LABELS = ["magenta circles", "red squares", "green triangles", "yellow stars"]
 _BATCH, _TOKENS = 8, 5
-# Left alone, its loader for any transformers model takes the class that has no output head, and it hands the
-# processor an empty `audios`, which our release of transformers refuses.
-_LAUNCH = """from lmms_eval.__main__ import cli_evaluate
+# Left alone, its loader for any transformers model takes the class that has no output head, always in bfloat16, and it
+# hands the processor an empty `audios`, which our release of transformers refuses.
+_LAUNCH = """import os
+from lmms_eval.__main__ import cli_evaluate
 from lmms_eval.models.chat import huggingface
-from transformers import ProcessorMixin
-huggingface.AutoModel = huggingface.AutoModelForImageTextToText
+from transformers import AutoModelForImageTextToText, ProcessorMixin
+class Loader(AutoModelForImageTextToText):
+    @staticmethod
+    def from_pretrained(name, torch_dtype, **options):
+        return AutoModelForImageTextToText.from_pretrained(name, dtype=os.environ["PEER_DTYPE"], **options)
+huggingface.AutoModel = huggingface.AutoModelForImageTextToText = Loader
 check = ProcessorMixin.validate_inputs
 ProcessorMixin.validate_inputs = lambda *args, audios=None, **kwargs: check(*args, **kwargs)
 cli_evaluate()
@@ -56,17 +61,17 @@ metric_list: [{{metric: right, aggregation: mean, higher_is_better: true}}]
 """
 
 
-def peer(entry: dict[str, Any], n_images: int = 72) -> Iterator[Result]:
-    """In bfloat16, the only dtype in which lmms-eval loads such a model."""
+def peer(entry: dict[str, Any], n_images: int = 48) -> Iterator[Result]:
+    """Both tools run in the dtype that `auto` takes here."""
+    _run(PEER, "-c", _LAUNCH.removesuffix("cli_evaluate()\n"))  # Its first imports read cold files. Ours are warm.
     with tempfile.TemporaryDirectory() as name:
         model = _checkpoint(entry, Path(name, "model"))
         for case, labels in (("peer", LABELS), ("peer-one-question", LABELS[:1])):
             folder, asked = _questions(Path(name, case), n_images, labels)
             theirs, baseline_s = timed(lambda: _theirs(model, folder, asked))  # noqa: B023
             ours, ours_s = timed(lambda: _ours(model, folder, asked))  # noqa: B023
-            yield Result(
-                case, baseline_s, ours_s, share_equal(ours, theirs), f"{n_images} images, {len(asked)} questions"
-            )
+            note = f"{n_images} images, {len(asked)} questions, {choose_runtime().dtype_name}"
+            yield Result(case, baseline_s, ours_s, share_equal(ours, theirs), note)
 
 
 def _checkpoint(entry: dict[str, Any], folder: Path) -> Path:
@@ -96,7 +101,7 @@ def _questions(folder: Path, n_images: int, labels: list[str]) -> tuple[Path, pd
 def _ours(model: Path, folder: Path, asked: pd.DataFrame) -> list[object]:
     (study := folder / "study").mkdir()
     config = {"datasets": [], "repair": {"methods": []}, "quantifiers": {"models": []}}
-    inference = {"dtype": "bfloat16", "batch_size": _BATCH, "max_new_tokens": _TOKENS}
+    inference = {"dtype": choose_runtime().dtype_name, "batch_size": _BATCH, "max_new_tokens": _TOKENS}
     (study / "config.yaml").write_text(yaml.safe_dump(config | {"inference": inference}), encoding="utf-8")
     _run(Path(sys.executable).with_name("countlens"), "evaluate", model, folder / "photos", "-d", study)
     answers = pd.read_parquet(study / "results/answers/model/photos.parquet")
@@ -114,7 +119,8 @@ def _theirs(model: Path, folder: Path, asked: pd.DataFrame) -> list[object]:
     options = {"model": "huggingface", "model_args": f"pretrained={model},device_map={device}", "device": device}
     options |= {"batch_size": _BATCH, "include_path": task, "tasks": "counts", "output_path": folder / "logs"}
     flags = [f"--{key}={value}" for key, value in options.items()]
-    printed = _run(PEER, "-c", _LAUNCH, *flags, "--log_samples", HF_DATASETS_CACHE=str(folder / "cache"))
+    variables = {"HF_DATASETS_CACHE": str(folder / "cache"), "PEER_DTYPE": choose_runtime().dtype_name}
+    printed = _run(PEER, "-c", _LAUNCH, *flags, "--log_samples", **variables)
     if not (logs := list(folder.glob("logs/**/*samples_counts.jsonl"))):  # It exits with 0 after an error.
         raise RuntimeError(printed)
     return list(pd.read_json(logs[0], lines=True, dtype=False).sort_values("doc_id")["filtered_resps"].str.strip())
