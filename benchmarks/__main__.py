@@ -11,12 +11,14 @@ from benchmarks import analysis, models
 from benchmarks.adapter import adapter
 from benchmarks.causal import causal
 from benchmarks.peer import peer
+from benchmarks.quick_study import quick_study
 from benchmarks.random_7b import save_random_7b
 from benchmarks.scale import scale
 from benchmarks.timing import Result, free_memory
 from countlens.scoring.writing import write_tables
 
 CASES = ["inference", "dual-encoder", "quantifiers", "probes", "repair", "adapter", "causal", "peer", "scale"]
+CASES += ["quick-study"]
 
 
 def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
@@ -38,6 +40,8 @@ def run(case: str, entry: dict[str, object]) -> Iterator[Result]:
             return causal(entry)
         case "peer":
             return peer(entry)
+        case "quick-study":
+            return quick_study()
     return scale(entry)
 
 
@@ -61,7 +65,8 @@ def main() -> None:
                 table = pd.DataFrame(results)
                 table.insert(3, "ratio", table["baseline_s"] / table["ours_s"])
                 write_tables({"benchmarks": table}, ["results/benchmarks.csv"])
-    print(table.to_string(index=False, float_format="%.4g"))
+    if results:
+        print(table.to_string(index=False, float_format="%.4g"))
 
 
 if __name__ == "__main__":

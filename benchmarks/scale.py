@@ -15,11 +15,9 @@ from typing import Any
 
 import torch
 
-from benchmarks.timing import Result, timed
+from benchmarks.timing import NONE, Result, timed
 from countlens.study.config import load_config, workflow_root
 from countlens.study.yaml_file import read_yaml
-
-NONE = float("nan")
 
 
 def scale(entry: dict[str, Any]) -> Iterator[Result]:

@@ -10,6 +10,7 @@ import torch
 from countlens.models.local.runtime import choose_runtime
 
 T = TypeVar("T")
+NONE = float("nan")
 
 
 class Result(NamedTuple):

@@ -3,6 +3,7 @@
 from benchmarks import models
 from benchmarks.adapter import adapter
 from benchmarks.causal import causal
+from benchmarks.quick_study import quick_study
 
 
 def test_the_papers_procedure_gives_our_answers_and_log_probabilities(tiny):
@@ -21,3 +22,13 @@ def test_a_plain_peft_loop_has_our_losses(tiny):
 def test_plain_hooks_give_our_patching_curves(tiny):
     (result,) = causal(tiny("smolvlm-500m"))
     assert result.agreement < 1e-4
+
+
+def test_the_share_outside_models_counts_start_ups_and_idle_cores(tmp_path):
+    rows = ["fetch_model,1,2,9,4", "draw_scenes,1,2,9,4", "infer,2,2,60,40", "ask_quantifiers,1,2,90,30"]
+    rows += ["record_anchors,1,2,80,20", "measure_side_effects,1,2,95,10", "train_rows,1,2,100,10"]
+    (file := tmp_path / "timing.csv").write_text("\n".join(["rule,threads,cores,end_s,worked_s", *rows]))
+    (result,) = quick_study(file)
+    assert result.ours_s == 100 and "25.0%" in result.note  # 150 of 200 core seconds are inside
+    file.write_text("\n".join(["rule,threads,cores,end_s,worked_s", *rows[2:]]))
+    assert not list(quick_study(file))

@@ -9,7 +9,9 @@ from countlens.study.workload import Workload
 
 
 def workload(cores, **work):
-    described = {log: {"model": log[0], "work": n, "threads": 1, "outputs": []} for log, n in work.items()}
+    described = {
+        log: {"rule": "infer", "model": log[0], "work": n, "threads": 1, "outputs": []} for log, n in work.items()
+    }
     return Workload({"cores": cores, "jobs": described})
 
 
@@ -43,6 +45,13 @@ def test_cores_share_the_jobs_but_not_one_job():
     assert run.seconds_left(100) == 100
     tell(run, ("a2", 0, 100), ("a2", 1, 200))
     assert run.seconds_left(200) == 100
+
+
+def test_the_timing_table_has_the_finished_jobs_in_order():
+    tell(run := workload(2, a1=1, a2=1, a3=1), ("a2", 0, 103), ("a1", 0, 104), ("a3", 0, 120))
+    run.note({"job": "a1", "share": 1, "time": 110, "worked": 2.5})
+    run.note({"job": "a2", "share": 1, "time": 119, "worked": 11})
+    assert run.timing(100).splitlines()[1:] == ["infer,a1,1,2,4,10,2.5", "infer,a2,1,2,3,19,11"]
 
 
 def test_a_bar_counts_a_batch_whole_before_it_estimates(monkeypatch):

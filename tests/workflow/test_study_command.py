@@ -3,6 +3,7 @@
 import re
 import sys
 
+import pandas as pd
 import pytest
 import yaml
 
@@ -33,6 +34,9 @@ def test_it_prints_accuracies_as_they_come_and_ends_with_the_verdict(study, tmp_
     assert verdict.endswith(f"See {tmp_path / 'run/results/report.html'}\n")
     page = (tmp_path / "run/results/report.html").read_text()
     assert page.index("it counts right in 25%") < page.index("<table")
+    timing = pd.read_csv(tmp_path / "run/logs/timing.csv")
+    assert timing["rule"].iloc[-1] == "write_report" and "\r" not in line
+    assert (timing["worked_s"] <= timing["end_s"] - timing["start_s"] + 0.2).all()
     assert study()[:2] == (0, "\nStudy 'tiny':" + verdict)
 
 

@@ -9,7 +9,7 @@ if (driver := os.environ.get("COUNTLENS_DRIVER", sys.prefix)) != sys.prefix:
 
 from pathlib import Path
 
-from countlens.core.jobs import launch
+from countlens.core.jobs import launch, ready
 
 
 def load():
@@ -26,6 +26,7 @@ def load():
     model = load_model(record, resources.device, dtype, random_encoder, given_gpu)
     if resources.check and not random_encoder:
         require_sound(model)
+    ready()
     return model
 
 

@@ -13,10 +13,12 @@ from tqdm import tqdm
 
 from countlens.core import events
 from countlens.core.errors import ERRORS, InputError
+from countlens.core.files import write_text
 from countlens.study.config import workflow_root
 from countlens.study.workload import Workload, duration
 
 _LOG = Path("logs/run.log")
+TIMING = Path("logs/timing.csv")
 _LAST_LINES = 25
 
 Remarks = Callable[[Path], Iterable[str]]
@@ -24,6 +26,7 @@ Remarks = Callable[[Path], Iterable[str]]
 
 def run_quietly(arguments: Sequence[str], doing: str, remarks: Remarks = lambda _: ()) -> None:
     """In the current folder. `remarks` gives the lines to print about a file that a job has just written."""
+    begun = time.time()
     _LOG.parent.mkdir(exist_ok=True)
     own = _LOG.with_name(f".{os.getpid()}.log").absolute()  # A run that is refused must leave a live one's log alone.
     reader = events.Reader(told := own.with_suffix(".events"))
@@ -34,6 +37,8 @@ def run_quietly(arguments: Sequence[str], doing: str, remarks: Remarks = lambda 
         workload = _follow(process, reader, own, doing, remarks)
         if process.returncode:
             raise InputError(_failure(workload, _LOG if workload else own))
+        if workload:
+            write_text(TIMING, workload.timing(begun))
     except KeyboardInterrupt:
         process.send_signal(signal.SIGINT)
         process.wait()
@@ -46,8 +51,9 @@ def run_quietly(arguments: Sequence[str], doing: str, remarks: Remarks = lambda 
 def _follow(
     process: "subprocess.Popen[bytes]", reader: events.Reader, log: Path, doing: str, remarks: Remarks
 ) -> Workload | None:
-    workload, running, terminal = None, True, sys.stderr.isatty()
-    with tqdm(desc=doing, bar_format="{desc}", mininterval=1 if terminal else 60, miniters=0, leave=False) as line:
+    """Off a terminal, the progress is a line a minute."""
+    workload, running, terminal, shown = None, True, sys.stderr.isatty(), time.monotonic()
+    with tqdm(desc=doing, bar_format="{desc}", mininterval=1, miniters=0, leave=False, disable=not terminal) as line:
         while running:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.5)
@@ -64,9 +70,12 @@ def _follow(
             for text in said:
                 line.write(text)
                 sys.stdout.flush()
-            if workload:
+            if workload and terminal:
                 line.set_description_str(f"{doing}: {_state(workload)}", refresh=False)
                 line.update(0)
+            elif workload and time.monotonic() - shown >= 60:
+                print(f"{doing}: {_state(workload)}", file=sys.stderr, flush=True)
+                shown = time.monotonic()
     return workload
 
 

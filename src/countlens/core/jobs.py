@@ -8,6 +8,7 @@ import os
 import pkgutil
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 _terminal: TextIO | None = None
 _job = ""
+_ready = 0.0
 _ALMOST = 0.999  # A job is done only once its outputs are written.
 
 
@@ -65,10 +67,18 @@ def launch(job: Any, on_demand: Mapping[str, Callable[[], Any]]) -> None:
             name: on_demand[name]() if name in on_demand else converters.get(kind.annotation, _same)(given[name])
             for name, kind in inspect.signature(function).parameters.items()
         }
+        ready()
         function(**arguments)
+        worked = time.time() - _ready
         for path in job.output:
             recipes.record(Path(path), made)
-    events.tell(job=_job, share=1)
+    events.tell(job=_job, share=1, worked=worked)
+
+
+def ready() -> None:
+    """The job's start-up ends here, unless a later call says otherwise."""
+    global _ready
+    _ready = time.time()
 
 
 def _paths(files: str | Iterable[str]) -> list[Path]:

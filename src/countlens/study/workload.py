@@ -1,5 +1,7 @@
 """How much of a run is done, and how long the rest will take at the pace seen so far."""
 
+import csv
+import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +22,8 @@ def announce(plan: Plan, jobs: Iterable[Any], cores: int) -> None:
         if work:
             model = model.partition("+")[0]
             work *= plan.entry(model).get("billions", 8) * (_DUAL_ENCODER if plan.can(model, "matches") else 1)
-        return {"model": model, "work": work, "threads": job.threads, "outputs": list(map(str, job.output))}
+        outputs = list(map(str, job.output))
+        return {"rule": job.rule.name, "model": model, "work": work, "threads": job.threads, "outputs": outputs}
 
     if events.followed():
         events.tell(cores=cores, jobs={str(job.log[0]): describe(job) for job in jobs if job.log})
@@ -28,6 +31,7 @@ def announce(plan: Plan, jobs: Iterable[Any], cores: int) -> None:
 
 @dataclass
 class Job:
+    rule: str
     model: str
     work: float
     threads: int
@@ -36,6 +40,7 @@ class Job:
     seen: float = 0  # When it last told its share
     share: float = 0
     first: tuple[float, float] | None = None  # The first share that it told, and when
+    worked: float = 0  # Seconds after its start-up, once it is done
 
     def core_seconds(self, now: float) -> float:
         return 0 if self.start is None else self.threads * (now - self.start)
@@ -61,10 +66,21 @@ class Workload:
         job = self.jobs[event["job"]]
         job.start = job.start if event["share"] else event["time"]
         job.seen, job.share = event["time"], event["share"]
+        job.worked = event.get("worked", 0)
         job.first = (job.first or (job.share, job.seen)) if job.share else None
 
     def unfinished(self) -> list[str]:
         return [log for log, job in self.jobs.items() if job.start is not None and job.share < 1]
+
+    def timing(self, begun: float) -> str:
+        """The finished jobs as a CSV table, in seconds since `begun`."""
+        writer = csv.writer(table := io.StringIO(), lineterminator="\n")
+        writer.writerow(["rule", "log", "threads", "cores", "start_s", "end_s", "worked_s"])
+        for log, job in sorted(self.jobs.items(), key=lambda pair: pair[1].seen):
+            if job.share == 1 and job.start is not None:
+                seconds = (round(value, 1) for value in (job.start - begun, job.seen - begun, job.worked))
+                writer.writerow([job.rule, log, job.threads, self._cores, *seconds])
+        return table.getvalue()
 
     def seconds_left(self, now: float) -> float | None:
         """None until a model has shown its pace."""
