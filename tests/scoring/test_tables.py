@@ -1,9 +1,10 @@
+import csv
 import io
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from countlens.analyses.counting.comparisons import comparisons_table
@@ -122,6 +123,15 @@ def test_labels_stay_text_in_a_spreadsheet_and_read_back(labels):
     assert not pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)["label"].str.match("[=+@-]").any()
     table = read_csv(io.StringIO(text))
     assert (list(table["label"]), set(table["gain"])) == (labels, {-1.5})
+
+
+@given(st.lists(st.text('\r\n\t3", ', min_size=1), min_size=1))
+@example(["3\r4"])
+def test_a_reply_with_line_breaks_stays_one_row(replies):
+    text = to_csv(pd.DataFrame({"raw": replies, "count": 3, "error": np.nan}))
+    assert len(list(csv.reader(io.StringIO(text, newline="")))) == 1 + len(replies)
+    table = read_csv(io.StringIO(text))
+    assert list(table["raw"]) == replies and table["count"].eq(3).all() and table["error"].isna().all()
 
 
 def test_labels_stay_text_in_latex():

@@ -1,7 +1,9 @@
 """Tables as CSV and LaTeX, in which users' text stays text."""
 
+import csv
 import re
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,9 @@ def write_tables(tables: Mapping[str, pd.DataFrame], paths: Iterable[str | Path]
 def to_csv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     safe = table.astype(object).map(lambda cell: _FORMULA.sub("'", cell) if isinstance(cell, str) else cell)
-    return str(safe.to_csv(index=False, float_format="%.10g", lineterminator="\n"))
+    write = partial(safe.to_csv, index=False, float_format="%.10g", lineterminator="\n")
+    # The csv module can leave a lone carriage return unquoted, where it would end the row.
+    return str(write(quoting=csv.QUOTE_NONNUMERIC) if "\r" in (text := write()) else text)
 
 
 def read_tables(paths: Iterable[str | Path]) -> dict[str, pd.DataFrame]:
