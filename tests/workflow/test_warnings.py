@@ -90,6 +90,7 @@ def test_answers_that_are_cut_off_or_read_two_ways_are_counted(tiny, tmp_path, c
     ):
         assert text in output and text in page
     assert "thinker on baseline, closed questions: no answer could be read" in output
+    assert page.index("<nav>") < page.index('class="diagnosis"') and page.count("<details") == page.count("</details>")
     assert "<th>Rank by accuracy</th>" in page and page.index("<td>1</td>") > page.index("<td>2</td>")
     assert main(["score", str(tmp_path / "results/answers/thinker/baseline.parquet")]) == 0
     assert "No answer could be read" in capsys.readouterr().err

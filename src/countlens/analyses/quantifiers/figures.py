@@ -58,7 +58,8 @@ def appropriateness(tables: Tables, models: Sequence[str], dataset: str | None) 
         if part.empty:
             offered = (score, quantifier) != ("choice_without_base", BASE)
             text = "no parsed answers" if offered else "not offered"
-            panel.text(0.5, 0.5, text, ha="center", color=GREY, transform=panel.transAxes)
+            behind = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+            panel.text(0.5, 0.05, text, ha="center", color=GREY, bbox=behind, transform=panel.transAxes)
             panel.grid(False)
         panel.set_xlim(0, 1.05 * max(part["count_max"].max() for _, _, part in rows if len(part)))
         panel.set_title(_name(quantifier) if index < len(STATEMENTS) else "")

@@ -88,6 +88,7 @@ def _by_count(table: pd.DataFrame, models: Sequence[str]) -> Figure:
                 )
             panel.axhline(0, color="black", linewidth=0.8)
             panel.set(xlabel="Number of objects", ylabel=f"Change in {label}")
+            panel.set_xlim(rows["count"].min() - 0.6, rows["count"].max() + 0.6)
             panel.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
         axes[column].set_title(f"{test}, method {method}")
     legend_below(figure)
