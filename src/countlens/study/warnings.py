@@ -14,9 +14,9 @@ _MUST_AGREE = ("dtype", "torch", "transformers", "open_clip")
 
 
 def warnings(outline: Outline, current: Collection[str]) -> list[str]:
-    """`current` are the files that are up to date."""
+    """The gravest first, since the report folds a long list. `current` are the files that are up to date."""
     own = [text for analysis in outline.analyses for text in analysis.warnings(partial(rows_of, current))]
-    return [*own, *_mixed_runs(outline, current), *_unpinned(outline), *corrections(outline)]
+    return [*corrections(outline), *_mixed_runs(outline, current), *_unpinned(outline), *own]
 
 
 def rows_of(current: Collection[str], table: str) -> list[dict[str, str]]:

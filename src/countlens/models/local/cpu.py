@@ -28,8 +28,8 @@ _Product = Callable[[nn.Linear, Tensor, bool], Any]
 class Tuning:
     """Linear layers take a faster route, with AVX-512 through a repacked copy of their weights. Some activate too.
 
-    No later change to the model is hidden by that: a layer that a gradient reaches, or that is wrapped or listened
-    to, takes the plain route, and `refresh` notices weights that have changed.
+    No later change to the model is hidden by that: a layer that a gradient reaches takes the plain route, one that is
+    wrapped or listened to doesn't activate, and `refresh` notices weights that have changed.
     """
 
     def __init__(self, vision: Any, others: list[nn.Module], runtime: Runtime) -> None:
