@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 import yaml
+from snakemake.utils import available_cpu_count
 from transformers import AutoProcessor
 
 from benchmarks.models import CONFIG, scenes
@@ -66,6 +67,8 @@ def peer(entry: dict[str, Any], n_images: int = 48) -> Iterator[Result]:
     _run(PEER, "-c", _LAUNCH.removesuffix("cli_evaluate()\n"))  # Its first imports read cold files. Ours are warm.
     with tempfile.TemporaryDirectory() as name:
         model = _checkpoint(entry, Path(name, "model"))
+        for file in model.glob("*.safetensors"):  # Nor shall the first tool pay for cold weights.
+            file.read_bytes()
         for case, labels in (("peer", LABELS), ("peer-one-question", LABELS[:1])):
             folder, asked = _questions(Path(name, case), n_images, labels)
             theirs, baseline_s = timed(lambda: _theirs(model, folder, asked))  # noqa: B023
@@ -120,6 +123,7 @@ def _theirs(model: Path, folder: Path, asked: pd.DataFrame) -> list[object]:
     options |= {"batch_size": _BATCH, "include_path": task, "tasks": "counts", "output_path": folder / "logs"}
     flags = [f"--{key}={value}" for key, value in options.items()]
     variables = {"HF_DATASETS_CACHE": str(folder / "cache"), "PEER_DTYPE": choose_runtime().dtype_name}
+    variables["OMP_NUM_THREADS"] = str(available_cpu_count())  # As many as countlens takes.
     printed = _run(PEER, "-c", _LAUNCH, *flags, "--log_samples", **variables)
     if not (logs := list(folder.glob("logs/**/*samples_counts.jsonl"))):  # It exits with 0 after an error.
         raise RuntimeError(printed)

@@ -4,6 +4,8 @@ from benchmarks import models
 from benchmarks.adapter import adapter
 from benchmarks.causal import causal
 from benchmarks.quick_study import quick_study
+from countlens.core.files import write_json, write_text
+from countlens.study.config import load_config
 
 
 def test_the_papers_procedure_gives_our_answers_and_log_probabilities(tiny):
@@ -27,8 +29,11 @@ def test_plain_hooks_give_our_patching_curves(tiny):
 def test_the_share_outside_models_counts_start_ups_and_idle_cores(tmp_path):
     rows = ["fetch_model,1,2,9,4", "draw_scenes,1,2,9,4", "infer,2,2,60,40", "ask_quantifiers,1,2,90,30"]
     rows += ["record_anchors,1,2,80,20", "measure_side_effects,1,2,95,10", "train_rows,1,2,100,10"]
-    (file := tmp_path / "timing.csv").write_text("\n".join(["rule,threads,cores,end_s,worked_s", *rows]))
-    (result,) = quick_study(file)
+    write_text(timing := tmp_path / "logs/timing.csv", "\n".join(["rule,threads,cores,end_s,worked_s", *rows]))
+    write_json(record := tmp_path / "results/study.json", load_config({"study": "other"}))
+    assert not list(quick_study(tmp_path))
+    write_json(record, load_config({}))
+    (result,) = quick_study(tmp_path)
     assert result.ours_s == 100 and "25.0%" in result.note  # 150 of 200 core seconds are inside
-    file.write_text("\n".join(["rule,threads,cores,end_s,worked_s", *rows[2:]]))
-    assert not list(quick_study(file))
+    write_text(timing, "\n".join(["rule,threads,cores,end_s,worked_s", *rows[2:]]))  # A run that was resumed
+    assert not list(quick_study(tmp_path))
