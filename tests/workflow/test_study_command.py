@@ -31,6 +31,7 @@ def test_it_prints_accuracies_as_they_come_and_ends_with_the_verdict(study, tmp_
     early, verdict = printed.split("Study 'tiny':")
     assert re.findall(r"three on baseline, (\w+) questions: 25%", early) == ["closed", "open"]  # One of four counts
     assert re.search(r"three: On the drawn scenes called baseline, it counts right in 25%", verdict)
+    assert "to show any difference clearly, and this test has only 4." in " ".join(verdict.split())
     assert verdict.endswith(f"See {tmp_path / 'run/results/report.html'}\n")
     page = (tmp_path / "run/results/report.html").read_text()
     assert page.index("it counts right in 25%") < page.index("<table")

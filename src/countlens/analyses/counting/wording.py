@@ -18,7 +18,9 @@ def verdict(where: str, runs: Sequence[Cells]) -> str:
     if not (read := [run for run in runs if number(run["unparsed"]) < 100]):
         return f"None of its answers about {where} could be read."
     ways = (rough(run, "accuracy") + f" when asked {_WAYS[run['prompt']]}" * (len(runs) > 1) for run in read)
-    return f"On {where}, it counts right in {', and '.join(ways)}. A guess gets {number(read[0]['chance']):.0f}%."
+    said = f"On {where}, it counts right in {', and '.join(ways)}. A guess gets {number(read[0]['chance']):.0f}%."
+    few = f" It takes {MIN_GROUPS} groups of images to show any difference clearly, and this test has only"
+    return said + f"{few} {number(read[0]['groups']):.0f}." * (number(read[0]["groups"]) < MIN_GROUPS)
 
 
 def errors(row: Cells) -> Iterator[str]:
