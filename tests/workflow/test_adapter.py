@@ -107,6 +107,8 @@ def test_only_what_depends_on_a_change_is_redone(study, tmp_path):
 
 
 def test_an_export_is_readable_by_others_and_answers_as_the_study_did(study, tmp_path, capsys):
+    kept = table(study.results, "adapter_training").query("kept")["step"].item()
+    images = SMALL["scenes"] + (pd.read_parquet(study.results / "datasets/mixed.parquet")["split"] == "train").sum()
     for name, flags in (("merged", ["--method", "adapter"]), ("alone", ["--adapter-only"])):
         folder = tmp_path / name
         assert main(["export", "-d", str(study.folder), "-o", str(folder), *flags]) == 0
@@ -120,6 +122,7 @@ def test_an_export_is_readable_by_others_and_answers_as_the_study_did(study, tmp
             "| `far` | open | 2 |",
         ]
         assert [fact for fact in facts if fact not in card] == []
+        assert f"step {kept}, which had seen {min(4 * kept, images)} of those" in card
         stored = study.results / f"answers/{REPAIRED}/baseline.parquet"
         script = Path(__file__).with_name("plain_transformers.py")
         line = [warm_python(), script, folder, study.results / "datasets/baseline.parquet", stored]
