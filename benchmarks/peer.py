@@ -25,7 +25,7 @@ LABELS = ["magenta circles", "red squares", "green triangles", "yellow stars"]
 _BATCH, _TOKENS = 8, 5
 # Left alone, its loader for any transformers model takes the class that has no output head, always in bfloat16, and it
 # hands the processor an empty `audios`, which our release of transformers refuses.
-_LAUNCH = """import os
+_SET_UP = """import os
 from lmms_eval.__main__ import cli_evaluate
 from lmms_eval.models.chat import huggingface
 from transformers import AutoModelForImageTextToText, ProcessorMixin
@@ -36,8 +36,8 @@ class Loader(AutoModelForImageTextToText):
 huggingface.AutoModel = huggingface.AutoModelForImageTextToText = Loader
 check = ProcessorMixin.validate_inputs
 ProcessorMixin.validate_inputs = lambda *args, audios=None, **kwargs: check(*args, **kwargs)
-cli_evaluate()
 """
+_LAUNCH = _SET_UP + "cli_evaluate()\n"
 _HELPERS = """from PIL import Image
 
 
@@ -64,7 +64,7 @@ metric_list: [{{metric: right, aggregation: mean, higher_is_better: true}}]
 
 def peer(entry: dict[str, Any], n_images: int = 48) -> Iterator[Result]:
     """Both tools run in the dtype that `auto` takes here."""
-    _run(PEER, "-c", _LAUNCH.removesuffix("cli_evaluate()\n"))  # Its first imports read cold files. Ours are warm.
+    _run(PEER, "-c", _SET_UP)  # Its first imports read cold files. Ours are warm.
     with tempfile.TemporaryDirectory() as name:
         model = _checkpoint(entry, Path(name, "model"))
         for file in model.glob("*.safetensors"):  # Nor shall the first tool pay for cold weights.

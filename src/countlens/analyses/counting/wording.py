@@ -19,8 +19,12 @@ def verdict(where: str, runs: Sequence[Cells]) -> str:
         return f"None of its answers about {where} could be read."
     ways = (rough(run, "accuracy") + f" when asked {_WAYS[run['prompt']]}" * (len(runs) > 1) for run in read)
     said = f"On {where}, it counts right in {', and '.join(ways)}. A guess gets {number(read[0]['chance']):.0f}%."
-    few = f" It takes {MIN_GROUPS} groups of images to show any difference clearly, and this test has only"
-    return said + f"{few} {number(read[0]['groups']):.0f}." * (number(read[0]["groups"]) < MIN_GROUPS)
+    if (groups := number(read[0]["groups"])) < MIN_GROUPS:
+        said += (
+            f" It takes {MIN_GROUPS} groups of images to show any difference clearly, "
+            f"and this test has only {groups:.0f}."
+        )
+    return said
 
 
 def errors(row: Cells) -> Iterator[str]:
