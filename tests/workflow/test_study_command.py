@@ -17,6 +17,7 @@ def study(tiny, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "executable", str(warm_python()))
     config = tiny_study(tiny, (), datasets=["baseline"], probes={"datasets": []}, repair={"methods": []})
     config |= {"models": ["three"], "catalog": {"three": {"checkpoint": str(reciting(tmp_path / "m", " 3</s>"))}}}
+    capsys.readouterr()  # Saving the model draws a progress bar, which is not the command's output.
 
     def run(**keys):
         (file := tmp_path / "study.yaml").write_text(yaml.safe_dump(config | keys))
