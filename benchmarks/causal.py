@@ -18,18 +18,23 @@ from countlens.models.local.patching import Patch
 SITES = ("image", "question", "answer")
 
 
-def causal(entry: dict[str, Any], n_depths: int = 9) -> Iterator[Result]:
-    """One pair in both directions, at the three sites of the decoder, in float32.
+def chain_ends() -> tuple[list[Image.Image], list[int], str]:
+    """Two scenes, their counts and their question.
 
-    The pair is a chain's two ends. An effect is divided by the gap between the scenes' leanings, and between neighbours
-    that gap can be so small that the comparison would measure rounding.
+    An effect is divided by the gap between the scenes' leanings, and between neighbours that gap can be so small that
+    the comparison would measure rounding.
     """
-    model, scenes = load(entry, "float32"), CONFIG["stimuli"]["baseline"]
+    scenes = CONFIG["stimuli"]["baseline"]
     _, chain = next(iter(design("baseline", scenes).groupby(["group", "label"])))
     pair = Pair(*chain.sort_values("count").iloc[[0, -1]].to_dict("records"))
-    images = [pair.image(scene["cells"], 1, scenes) for scene in pair]
     question = Questions(["closed"], CONFIG["prompts"], []).text(pair.fewer, "closed")
-    counts, layers = [scene["count"] for scene in pair], depths(len(model.anatomy.layers), n_depths)
+    return [pair.image(scene["cells"], 1, scenes) for scene in pair], [scene["count"] for scene in pair], question
+
+
+def causal(entry: dict[str, Any], n_depths: int = 9) -> Iterator[Result]:
+    """One pair in both directions, at the three sites of the decoder, in float32."""
+    model, (images, counts, question) = load(entry, "float32"), chain_ends()
+    layers = depths(len(model.anatomy.layers), n_depths)
     plain, patcher = PlainModel(model), model.patcher()
 
     def patched() -> torch.Tensor:

@@ -2,7 +2,8 @@
 
 from benchmarks import models
 from benchmarks.adapter import adapter
-from benchmarks.causal import causal
+from benchmarks.causal import causal, chain_ends
+from benchmarks.plain import PlainModel
 from benchmarks.quick_study import quick_study
 from countlens.core.files import write_json, write_text
 from countlens.study.config import load_config
@@ -21,8 +22,22 @@ def test_a_plain_peft_loop_has_our_losses(tiny):
     assert result.agreement < 1e-4
 
 
-def test_plain_hooks_give_our_patching_curves(tiny):
-    (result,) = causal(tiny("smolvlm-500m"))
+def telling_the_ends_apart(entry, folder):
+    """A random head leans almost alike on both scenes, and an effect divided by that gap is lost in rounding."""
+    images, counts, question = chain_ends()
+    plain = PlainModel(models.load(entry, "float32"))
+    inputs = plain.inputs(images, [question] * 2, [" "] * 2)
+    fewer, more = plain.model(**inputs, output_hidden_states=True).hidden_states[-1][:, -1].detach()
+    rows = plain.processor.tokenizer.convert_tokens_to_ids([str(count) for count in counts])
+    head = plain.model.get_output_embeddings().weight.data
+    head[rows[0]], head[rows[1]] = fewer - more, more - fewer
+    plain.model.save_pretrained(folder)
+    plain.processor.save_pretrained(folder)
+    return entry | {"checkpoint": str(folder)}
+
+
+def test_plain_hooks_give_our_patching_curves(tiny, tmp_path):
+    (result,) = causal(telling_the_ends_apart(tiny("smolvlm-500m"), tmp_path))
     assert result.agreement < 1e-4
 
 
