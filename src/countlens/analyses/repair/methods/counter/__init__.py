@@ -1,0 +1,1 @@
+"""The repair by a counter."""
