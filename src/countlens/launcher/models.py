@@ -37,7 +37,7 @@ def load_for(snakemake: Any, order: JobOrder) -> Model:
 
 def continued_dtype(wanted: str, key: Key) -> str:
     """Answers of two precisions can't be joined, so `auto` goes on as the work began, on whichever machine."""
-    if wanted != "auto" or not key.shards:
+    if wanted != "auto" or not key.share:
         return wanted
     folders = [folder for folder in STORE.glob(f"{key.family}*") if Key.parse(folder.name).stem == key.stem]
     finished = [file for folder in folders for file in folder.rglob("[!.]*.parquet")]

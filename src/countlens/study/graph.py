@@ -87,6 +87,10 @@ class Graph:
         jobs = _reachable([file for file in files if not self.is_stored(file)], needs)
         return [job for job in jobs if not job.is_cheap]
 
+    def to_run_for_tables(self) -> list[Job]:
+        """The jobs for the store that must run before all of the study's tables can be made."""
+        return self.to_run(file for path in self.outline.sources() for file in self.files(path))
+
     def companions(self, file: File) -> list[File]:
         """The results whose views are published before this one's. None is made again merely to be shown."""
         coming = self.to_run([file])
@@ -132,8 +136,7 @@ class Graph:
         if not (step.trains and self.store.has_finished(key)):
             return False
         job = Job(step, step.rule, key, list(step.outputs), step.spec, inputs, lineage=key)
-        self._adopt(job)
-        return not self.is_done(job)
+        return not self._find(job)
 
     def _files_of(self, paths: str | Sequence[str]) -> list[File]:
         files = []
@@ -151,22 +154,22 @@ class Graph:
         if not job.is_cheap:
             self._earlier.make_room(job)
 
-    def _adopt(self, job: Job) -> None:
-        """If the store lacks the job's outputs, and an earlier release has made them, they move there."""
-        if not self.is_done(job):
-            self._earlier.adopt(job)
+    def _find(self, job: Job) -> bool:
+        """Whether the job is done. If it was an earlier release that did it, its outputs move into the store."""
+        if self.is_done(job):
+            return True
+        self._earlier.adopt(job)
+        return self.is_done(job)
 
     def _recognised(self, job: Job) -> Job:
         """The job itself, unless its step knows the result under another key."""
         step, path = job.step, job.outputs[0]
-        self._adopt(job)
-        if self.is_done(job):
+        if self._find(job):
             return job
         for spec in step.earlier_specs:
             key = self.store.latest_stem(family_of(replace(step, spec=spec), _lineages(job.inputs)))
             earlier = replace(job, key=key, lineage=key, spec=spec)
-            self._adopt(earlier)
-            if self.is_done(earlier):
+            if self._find(earlier):
                 return earlier
         for key in self.store.keys_with(path) if step.recognises else []:
             if step.recognises and step.recognises(Path(self.store.locate(stored_path(key, path)))):
@@ -179,7 +182,7 @@ class Graph:
         needs_inference = any(isinstance(one.step, Inference) for one in self.to_run(job.input_files))
         if self.is_done(current) or not needs_inference:
             return current
-        self._adopt(replace(job, key=f"{job.key}-earlier"))
+        self._find(replace(job, key=f"{job.key}-earlier"))
         made = [replace(job, key=key) for key in self.store.variants(job.key)]
         return max(filter(self.is_done, made), key=self._written_at, default=current)
 
@@ -201,9 +204,8 @@ class Graph:
         begun = [*self.store.divisions(whole.key), self._earlier.division(whole.step)]
         for count in filter(None, begun):
             jobs = into(count)
-            for job in jobs:
-                self._adopt(job)
-            if any(map(self.is_done, jobs)):
+            done = [job for job in jobs if self._find(job)]
+            if done:
                 return jobs
         return into(planned)
 
@@ -222,8 +224,7 @@ class Graph:
         return shards
 
     def _with_shards(self, job: Job) -> Job:
-        self._adopt(job)
-        if self.is_done(job):
+        if self._find(job):
             return job
         shards = self._shards(job, job.key, job.spec)
         return replace(job, inputs={**job.inputs, "shards": outputs_of(shards, 0)}, discards=shards)
@@ -234,9 +235,9 @@ class Graph:
         """Answers and states have keys of their own in one family, so that a new way of asking leaves the states be."""
         answers_path, states_path = step.outputs
         for asked in self._earlier.askings(answers_path):
-            self._adopt(_answers_job(whole, asked))
+            self._find(_answers_job(whole, asked))
         for asked in self._earlier.askings(states_path):
-            self._adopt(_states_job(whole, asked))
+            self._find(_states_job(whole, asked))
 
         main = step.asking.model_copy(update={"ways": step.asking.ways[: step.main_ways]})
         answers, states = _answers_job(whole, step.asking), _states_job(whole, main)

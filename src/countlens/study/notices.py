@@ -54,8 +54,7 @@ def inherited_quantifier_models(plan: Plan) -> str | None:
 def planned_requests(graph: Graph, model: str) -> str:
     """Of the whole study, to one served model."""
     plan = graph.outline.plan
-    sources = [file for path in graph.outline.sources() for file in graph.files(path)]
-    jobs = [job for job in graph.to_run(sources) if job.is_shard and Path(job.outputs[0]).parts[3] == model]
+    jobs = [job for job in graph.to_run_for_tables() if job.is_shard and Path(job.outputs[0]).parts[3] == model]
     notice = (
         f"{model} will get up to {sum(_requests(job, plan) for job in jobs):,} requests at {plan.entry(model).url}."
     )

@@ -55,8 +55,7 @@ def delete(unused: list[Unused]) -> None:
 
 def _not_yet_replaced(graph: Graph) -> set[str]:
     """The keys that the documented paths show while the results that this config wants there are still to be made."""
-    to_make = graph.to_run(file for path in graph.outline.sources() for file in graph.files(path))
-    shown = [key_behind(Path(path)) for job in to_make for path in job.outputs]
+    shown = [key_behind(Path(path)) for job in graph.to_run_for_tables() for path in job.outputs]
     return set(filter(None, shown))
 
 

@@ -23,25 +23,32 @@ STORE = Path("results/store")
 ADOPTED = "adopted"
 """An empty file that marks a key's folder as coming from an earlier release. Such a folder has no made_from.json."""
 
-_KEY = re.compile(r"(?P<family>[0-9a-f]{16})(\.(?P<attempt>\d+))?(-(?P<variant>[0-9a-z]+))?(_\d+of(?P<shards>\d+))?")
+_KEY = re.compile(
+    r"(?P<family>[0-9a-f]{16})(\.(?P<attempt>\d+))?(-(?P<variant>[0-9a-z]+))?(_(?P<shard>\d+)of(?P<shards>\d+))?"
+)
 
 
 @dataclass(frozen=True)
 class Key:
-    """The parts of a key."""
+    """The parts of a key. As text it is the name of the key's folder."""
 
     family: str
     attempt: int = 1
     variant: str | None = None
-    shards: int | None = None  # For a shard: into how many the work is divided
+    share: tuple[int, int] | None = None  # For a shard: which of how many it is
 
     @classmethod
     def parse(cls, key: str) -> "Key":
         match = _KEY.fullmatch(key)
         if match is None:
             raise ValueError(f"{key} is no key.")
-        shards = int(match["shards"]) if match["shards"] else None
-        return cls(match["family"], int(match["attempt"] or 1), match["variant"], shards)
+        share = (int(match["shard"]), int(match["shards"])) if match["shards"] else None
+        return cls(match["family"], int(match["attempt"] or 1), match["variant"], share)
+
+    def __str__(self) -> str:
+        variant = f"-{self.variant}" if self.variant else ""
+        share = f"_{self.share[0]}of{self.share[1]}" if self.share else ""
+        return self.stem + variant + share
 
     @property
     def stem(self) -> str:
@@ -55,13 +62,17 @@ class MadeFrom(BaseModel):
     spec: dict[str, JsonValue]
     inputs: dict[str, str]  # By its documented path, the key of each input
 
+    @staticmethod
+    def file(key: str) -> Path:
+        return STORE / key / "made_from.json"
+
     @classmethod
     def read(cls, key: str) -> "MadeFrom | None":
-        file = STORE / key / "made_from.json"
+        file = cls.file(key)
         return cls.model_validate_json(file.read_bytes()) if file.is_file() else None
 
     def write(self, key: str) -> None:
-        write_text(STORE / key / "made_from.json", self.model_dump_json(indent=1) + "\n")
+        write_text(self.file(key), self.model_dump_json(indent=1) + "\n")
 
 
 def stored_path(key: str, documented: str) -> str:
@@ -90,16 +101,17 @@ class Store:
     """What the store held when planning began."""
 
     def __init__(self) -> None:
-        self._keys: dict[str, list[str]] = defaultdict(list)  # By family
+        self._keys: dict[str, list[Key]] = defaultdict(list)  # By family
         self._elsewhere: dict[str, str] = {}
         for folder in sorted(STORE.glob("*")):
             if is_key(folder.name):
                 self.add(folder.name)
 
     def add(self, key: str) -> None:
-        same_family = self._keys[Key.parse(key).family]
-        if key not in same_family:
-            same_family.append(key)
+        parsed = Key.parse(key)
+        same_family = self._keys[parsed.family]
+        if parsed not in same_family:
+            same_family.append(parsed)
 
     def stand_in(self, file: str, elsewhere: Path) -> None:
         """For a dry run: treat a file of an earlier release as if it had been moved to `file` already."""
@@ -113,7 +125,7 @@ class Store:
 
     def has_finished(self, key: str) -> bool:
         """Whether a job ever finished under the key. Its outputs may have been deleted since."""
-        return (STORE / key / "made_from.json").exists() or (STORE / key / ADOPTED).exists()
+        return MadeFrom.file(key).exists() or (STORE / key / ADOPTED).exists()
 
     def latest_stem(self, family: str) -> str:
         return Key(family, self._latest_attempt(family)).stem
@@ -125,21 +137,21 @@ class Store:
 
     def variants(self, stem: str) -> list[str]:
         """The keys STEM-VARIANT, without those of shards."""
-        keys = {key: Key.parse(key) for key in self._keys[Key.parse(stem).family]}
-        return [key for key, parts in keys.items() if parts.stem == stem and parts.variant and not parts.shards]
+        same_family = self._keys[Key.parse(stem).family]
+        return [str(key) for key in same_family if key.stem == stem and key.variant and not key.share]
 
     def divisions(self, key: str) -> list[int]:
         """Into how many shards the work under `key` has been divided by any run."""
         whole = Key.parse(key)
-        relatives = map(Key.parse, self._keys[whole.family])
-        return sorted({one.shards for one in relatives if one.shards and replace(one, shards=None) == whole})
+        same_family = self._keys[whole.family]
+        return sorted({one.share[1] for one in same_family if one.share and replace(one, share=None) == whole})
 
     def keys_with(self, documented: str) -> list[str]:
         """All keys that hold a result of this name."""
-        every_key = [key for same_family in self._keys.values() for key in same_family]
+        every_key = [str(key) for same_family in self._keys.values() for key in same_family]
         return [key for key in every_key if self.has(stored_path(key, documented))]
 
     def _latest_attempt(self, family: str) -> int:
         """A forced job that failed or was stopped leaves a folder, which must not hide the attempt before it."""
-        forced = [key for key in self._keys[family] if Key.parse(key).attempt > 1]
-        return max((Key.parse(key).attempt for key in forced if self.has_finished(key)), default=1)
+        forced = [key for key in self._keys[family] if key.attempt > 1]
+        return max((key.attempt for key in forced if self.has_finished(str(key))), default=1)
