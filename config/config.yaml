@@ -82,6 +82,7 @@ inference:
   batch_size: 8
   shard_size: 250
   max_new_tokens: 5
+  long_served_answers: true
   check: true
 
 probes:

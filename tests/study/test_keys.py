@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from countlens.core.specs import Spec
 from countlens.core.steps import Step
 from countlens.datasets.roles import ids_file
 from countlens.datasets.specs import SceneSet
+from countlens.models.local.fetch import fetch_model
 from countlens.models.record import ModelRecord
 from countlens.study.folder import begin_run
 from countlens.study.graph import Graph
@@ -30,6 +32,7 @@ from tests.workflow.studies import MODEL, SCENES, changed, photo, photo_folder
 GOLDEN = Path(__file__).with_name("golden_keys.json")
 ADAPTED = f"{MODEL}+adapter-0"
 COUNTED = [*SCENES, "bpc", "orchard"]
+FAR = {"kind": "served", "checkpoint": "seer", "url": "http://localhost:8000/v1"}
 
 
 @pytest.fixture
@@ -236,6 +239,41 @@ def test_an_edit_to_the_code_changes_only_the_keys_of_what_is_cheap(config, monk
     assert graph_of(config).files(REPORT)[0].job.key != report
 
 
+def fetch_far(config, **earlier):
+    """Store the record of the served model, which sends no request."""
+    (file,) = graph_of(config).files("results/models/far.json")
+    replace(fetch_model("far", file.job.spec.source), **earlier).write(Path(file.stored))
+
+
+def lengths(config):
+    """The most tokens of the served model's counts, of its quantifier answers, and of the local model's counts."""
+    paths = ["answers/far/baseline", "quantifiers/far/quantifier-scenes", f"answers/{MODEL}/baseline"]
+    served, quantifiers, local = (graph_of(config).files(f"results/{path}.parquet")[0].job.spec for path in paths)
+    return served.way("open").max_new_tokens, quantifiers.max_new_tokens, local.way("open").max_new_tokens
+
+
+@pytest.mark.parametrize(
+    ("changes", "in_a_new_study", "in_an_earlier_one"),
+    [
+        ([], (1024, 1024, 5), (5, 12, 5)),
+        ([("inference.max_new_tokens", 5)], (5, 12, 5), (5, 12, 5)),
+        ([("inference.max_new_tokens", 32), ("inference.long_served_answers", True)], (1024, 1024, 32), (32, 12, 32)),
+        ([("catalog.far.max_new_tokens", 1024)], (1024, 1024, 5), (1024, 1024, 5)),
+    ],
+)
+def test_a_served_model_answers_at_length_unless_the_user_or_its_stored_answers_say_otherwise(
+    config, changes, in_a_new_study, in_an_earlier_one
+):
+    served = [("models", [MODEL, "far"]), ("catalog.far", dict(FAR)), ("quantifiers.models", ["far"])]
+    config = changed(config, *served, *changes)
+    assert lengths(config) == in_a_new_study
+    fetch_far(config)
+    assert lengths(config) == lengths(load_config(config).as_written()) == in_a_new_study
+    fetch_far(config, long_answers=False)
+    assert lengths(config) == in_an_earlier_one
+    assert lengths(changed(config, ("catalog.far.revision", "another model"))) == in_a_new_study
+
+
 class RotatedScenes(SceneSet):
     rotation: int = 0
 
@@ -261,9 +299,10 @@ def test_keys_and_defaults_are_those_that_studies_were_stored_under(config):
     """
     del config["photos"], config["quantifiers"]["datasets"][2]  # The bytes of a PNG depend on zlib.
     config["models"] += ["clip", "far"]
-    config["catalog"]["far"] = {"kind": "served", "checkpoint": "seer", "url": "http://localhost:8000/v1"}
+    config["catalog"]["far"] = FAR
     config["datasets"] = ["baseline", "training", "distractors", "recognition", "bpc", "countbenchqa"]
     config["repair"]["adapter"] = {"sweep": {"places": ["late"]}}
+    fetch_far(config, long_answers=False)
     stored = {
         path: key
         for path, key in keys(config).items()

@@ -133,9 +133,7 @@ def test_it_opens_whole_and_can_be_extended(old, copy, tiny):
 def to_run(folder, config):
     """The rules of the stored results that a study lacks, from planning alone."""
     with chdir(folder):
-        graph = graph_of(config)
-        sources = [file for path in graph.outline.sources() for file in graph.files(path)]
-        return {job.rule for job in graph.to_run(sources)} - CHEAP
+        return {job.rule for job in graph_of(config).to_run_for_tables()} - CHEAP
 
 
 @pytest.mark.parametrize(

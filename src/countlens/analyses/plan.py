@@ -15,7 +15,7 @@ from countlens.core.fingerprints import Fingerprints
 from countlens.core.specs import Precision
 from countlens.datasets.roles import BASELINE, NOT_TESTS, QUANTIFIER_SCENES, RECOGNITION, SIDE_EFFECTS, TRAINING
 from countlens.datasets.specs import Benchmark, SceneSet
-from countlens.inference.specs import CLOSED, OPEN, REWORDED, Asking, Factor, Keep, WayOfAsking
+from countlens.inference.specs import CLOSED, OPEN, REWORDED, SERVED_TOKENS, Asking, Factor, Keep, WayOfAsking
 from countlens.inference.ways import built_in_way, caption_way, own_way
 from countlens.models.kinds import ModelKind
 from countlens.models.record import hash_checkpoint
@@ -85,7 +85,12 @@ class Plan:
         return self.entry(model).batch_size or self.config.inference.batch_size
 
     def max_new_tokens(self, model: str) -> int:
-        return self.entry(model).max_new_tokens or self.config.inference.max_new_tokens
+        return self.own_max_new_tokens(model) or self.config.inference.max_new_tokens
+
+    def own_max_new_tokens(self, model: str) -> int | None:
+        """The length of this model's answers, if it has another than the study's."""
+        answers_at_length = self.kind(model).served and self.config.inference.long_served_answers
+        return self.entry(model).max_new_tokens or (SERVED_TOKENS if answers_at_length else None)
 
     def fetching(self, source: ModelSource) -> Fetching:
         """A checkpoint that is a folder comes with the hash of its files."""

@@ -33,7 +33,7 @@ def empty_study(name: str) -> Keys:
         "models": [],
         "photos": {},
         "datasets": [],
-        "inference": {"max_new_tokens": LOCAL_TOKENS},
+        "inference": {"max_new_tokens": LOCAL_TOKENS, "long_served_answers": True},
         "repair": {"methods": []},
         "quantifiers": {"models": []},
     }

@@ -19,7 +19,7 @@ study: {quoted}
 models: [{quoted}]
 {catalog}
 # The counting paper's 5 tokens would cut off "In the image, there are 3", which then counts as wrong.
-inference: {{max_new_tokens: {max_new_tokens}}}
+inference: {{max_new_tokens: {max_new_tokens}, long_served_answers: true}}
 
 # Intervals rest on the number of chains: layouts that grow by one object at a time.
 stimuli:

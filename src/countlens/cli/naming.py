@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from countlens.core.errors import InputError
+from countlens.inference.specs import SERVED_TOKENS
 from countlens.models.provenance import Provenance
 from countlens.models.specs import CatalogEntry
 from countlens.study.yaml_file import Keys
 
 _LONGEST_NAME = 60
 LOCAL_TOKENS = 32  # Enough for a count in a whole sentence
-_SERVED_TOKENS = 1024  # A model that thinks says nothing within a few tokens.
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def name_served_model(
         raise InputError("MODEL is empty. Give the server's name for the model.")
     address = _plain_url(url)
     key = {"key_variable": key_variable} if key_variable else {}
-    keys = {"kind": "served", "checkpoint": model, "url": address, "max_new_tokens": _SERVED_TOKENS}
+    keys = {"kind": "served", "checkpoint": model, "url": address, "max_new_tokens": SERVED_TOKENS}
     new_name = free_name(f"{Path(model).name}-served", catalog)
     CatalogEntry.model_validate(keys | key).check(new_name)  # A key in the wrong place must reach no file.
     for name, entry in catalog.items():

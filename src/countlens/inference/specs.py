@@ -9,6 +9,9 @@ from countlens.models.record import ModelStamp
 
 CLOSED, OPEN, REWORDED = "closed", "open", "reworded"
 
+SERVED_TOKENS = 1024
+"""The default length of a served model's answer. A model that thinks says nothing within a few tokens."""
+
 Factor = Literal["count", "shape", "color"]
 
 Keep = Literal["nothing", "encoder", "answer", "layers"]
@@ -81,6 +84,7 @@ class InferenceSettings(Spec):
     batch_size: Positive
     shard_size: Positive
     max_new_tokens: Tokens
+    long_served_answers: bool
     check: bool
 
 

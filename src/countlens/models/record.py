@@ -61,6 +61,7 @@ class ModelRecord:
     learned_photos: tuple[str, ...] = ()  # Of an export: the hashes of the photos that it was trained on
     longest_side: int | None = None  # Of the images that a served model is sent
     other_revisions: tuple[str, ...] = ()  # Under which the journal may hold a served model's replies too
+    long_answers: bool = False  # Off for a served model that a study met before `long_served_answers` existed
 
     family_options: Feeding | None = None
     """What the model gets from its family, where its entry is silent.

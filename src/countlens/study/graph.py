@@ -14,6 +14,7 @@ from countlens.inference.specs import AnswersStamp, Asking
 from countlens.study.jobs import File, Inputs, Job, Redo, all_files, outputs_of
 from countlens.study.keys import code_key, family_of
 from countlens.study.outline import Outline
+from countlens.study.served_length import ServedLength
 from countlens.study.steps import Steps
 from countlens.study.store import Store, stored_path
 
@@ -57,6 +58,7 @@ class Graph:
         self.outline, self.store = outline, store
         self.jobs: dict[str, Job] = {}  # By key, those that have been planned so far
         self._steps = Steps(outline)
+        self._served_length = ServedLength(outline.plan, store)
         self._earlier, self._redo = earlier, Redo() if redo is None else redo
         self.new_stems = dict(self._redo.stems)  # By family, the attempts that this run opens
         self._files: dict[str, list[File]] = {}
@@ -106,6 +108,7 @@ class Graph:
 
     def _plan(self, step: Step) -> None:
         inputs = {name: self._files_of(paths) for name, paths in step.inputs.items()}
+        step = self._served_length.as_begun(step, inputs)
         self._earlier.recall(step)
         fingerprint = self.outline.plan.fingerprints.of
         if step.version is None:

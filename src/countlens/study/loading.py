@@ -38,7 +38,7 @@ def default_keys() -> Keys:
 def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> Config:
     """`source` names the user's file in messages."""
     try:
-        config = _parse(merge(default_keys(), user))
+        config = _parse(_over_defaults(user))
         _check_own_scenes(config, user)
         config = config.model_copy(update={"stimuli": _completed(config.stimuli)})
         check_config(config)
@@ -50,7 +50,7 @@ def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> 
 def parse_config(user: Mapping[str, Any], source: str) -> Config:
     """The config with each value checked, but not whether its keys go together or its folders are there."""
     try:
-        return _parse(merge(default_keys(), user))
+        return _parse(_over_defaults(user))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
@@ -65,6 +65,14 @@ def merge(base: Keys, over: Mapping[str, Any]) -> Keys:
         elif value is not None or not isinstance(merged.get(name), dict):
             merged[name] = copy.deepcopy(value)
     return merged
+
+
+def _over_defaults(user: Mapping[str, Any]) -> Keys:
+    """A length of answers that the user sets holds for served models too, unless the user also says otherwise."""
+    defaults, inference = default_keys(), user.get("inference")
+    if isinstance(inference, Mapping) and "max_new_tokens" in inference:
+        defaults = merge(defaults, {"inference": {"long_served_answers": False}})
+    return merge(defaults, user)
 
 
 def _parse(keys: Keys) -> Config:

@@ -40,7 +40,7 @@ _PLACEHOLDERS = {"statement": {"objects"}, "rating": {"label", "statement"}, "ch
 
 def asking(plan: Plan, model: str) -> QuantifierAsking:
     section = plan.config.quantifiers
-    limit = max(section.max_new_tokens, plan.entry(model).max_new_tokens or 0)
+    limit = max(section.max_new_tokens, plan.own_max_new_tokens(model) or 0)
     return narrowed(QuantifierAsking, section, dtype=plan.precision(model).dtype, max_new_tokens=limit)
 
 

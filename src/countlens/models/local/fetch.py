@@ -31,7 +31,8 @@ def fetch_model(name: str, source: ModelSource) -> ModelRecord:
     """Download the checkpoint if it is on the hub, and resolve its revision."""
     if source.model_kind.served:
         revision, *others = source.served_revisions()
-        return replace(ModelRecord.of(name, source, revision, local=False), other_revisions=tuple(others))
+        record = ModelRecord.of(name, source, revision, local=False)
+        return replace(record, other_revisions=tuple(others), long_answers=True)
 
     folder = Path(source.checkpoint).expanduser()
     local = folder.is_dir()
