@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from countlens.core.files import read_json
+from countlens.models.kinds import ModelKind
 from countlens.models.specs import ModelSource
 
 _EXPORT_TAG = re.compile(rb"^tags:.*\bcountlens\b", re.MULTILINE)
@@ -47,6 +48,15 @@ FAMILY_FEEDING = {
 # A sliding window, recurrent layers, or a prompt that attends both ways. It matches model types and hub ids.
 _REREADS_PROMPT = re.compile(r"gemma-?3|qwen3[._]5|paligemma", re.IGNORECASE)
 
+_PICTURE_CODES = "it turns an image into discrete codes, and has no encoder blocks over patches"
+_NO_PATCH_GRID = {
+    "chameleon": _PICTURE_CODES,
+    "emu3": _PICTURE_CODES,
+    "fuyu": "it has no vision encoder",
+    "mllama": "its encoder reads all tiles of an image together",
+    "siglip2": "its encoder (NaFlex) has no fixed grid of patches",
+}
+
 
 def model_type(folder: Path) -> str:
     """The name of a checkpoint's family. Empty if its files don't say."""
@@ -59,6 +69,16 @@ def model_type(folder: Path) -> str:
 def rereads_prompt(checkpoint: str) -> bool:
     """Whether any patch makes the decoder run over the whole prompt again. Before a download, only the name tells."""
     return bool(_REREADS_PROMPT.search(model_type(Path(checkpoint).expanduser()) or checkpoint))
+
+
+def why_no_patch_grid(checkpoint: str, kind: ModelKind) -> str | None:
+    """Why a model's vision patches can't be read as a grid, as a clause to follow "because".
+
+    None if nothing speaks against it. Before a download only the kind tells, and loading has the last word.
+    """
+    if not kind.has_states:
+        return kind.limitation
+    return _NO_PATCH_GRID.get(model_type(Path(checkpoint).expanduser()))
 
 
 def family_feeding(source: ModelSource, folder: Path, base_folder: Path) -> Feeding | None:

@@ -50,15 +50,7 @@ class Anatomy:
 
     @property
     def vision_blocks(self) -> list[nn.Module]:
-        """The vision encoder's largest stack with attention in it. Qwen3-VL has a stack of projections too."""
-
-        def rank(stack: nn.ModuleList) -> tuple[bool, int]:
-            attends = bool(attention_parts(stack))
-            n_parameters = sum(weight.numel() for weight in stack.parameters())
-            return attends, n_parameters
-
-        stacks = [module for module in self.vision.modules() if isinstance(module, nn.ModuleList)]
-        return list(max(stacks, key=rank))
+        return list(block_stack(self.vision))
 
     def connector(self, model: Any) -> list[Tensor]:
         """The matrices between the vision blocks and the decoder. A pooling head feeds nothing, and is left out."""
@@ -134,6 +126,35 @@ class Anatomy:
 
         with replaced(self.vision, forward):
             yield rewind
+
+
+def block_stack(vision: nn.Module) -> nn.ModuleList:
+    """A vision encoder's largest stack with attention in it. Qwen3-VL has a stack of projections too."""
+
+    def rank(stack: nn.ModuleList) -> tuple[bool, int]:
+        attends = bool(attention_parts(stack))
+        n_parameters = sum(weight.numel() for weight in stack.parameters())
+        return attends, n_parameters
+
+    stacks = [module for module in vision.modules() if isinstance(module, nn.ModuleList)]
+    return max(stacks, key=rank)
+
+
+def cut_config(config: Any, depth: int) -> int | None:
+    """Change a transformers config to a model with at most `depth` vision blocks, and no layers that read text.
+
+    Return the number of vision blocks that it had. If the config doesn't say, it stays as it is.
+    """
+    vision = getattr(config, "vision_config", None)
+    fields = [name for name in ("depth", "num_hidden_layers") if isinstance(getattr(vision, name, None), int)]
+    if not fields:
+        return None
+    n_blocks: int = getattr(vision, fields[0])
+    setattr(vision, fields[0], min(depth, n_blocks))
+    for name in ("text_config", "qformer_config"):
+        if part := getattr(config, name, None):
+            part.num_hidden_layers = 0
+    return n_blocks
 
 
 def attention_parts(model: nn.Module) -> set[nn.Module]:

@@ -14,8 +14,8 @@ BlockOutput = Tensor | tuple[Any, ...]
 """A transformer block returns its states, or a tuple that starts with them."""
 
 
-class _DecoderDone(Exception):
-    """Ends a model's call before its head computes logits for every token."""
+class StopForward(Exception):
+    """Raised by a hook that has what it listened for, so that the rest of the model doesn't run."""
 
 
 def output_states(output: BlockOutput) -> Tensor:
@@ -46,9 +46,9 @@ def run_without_head(model: nn.Module, decoder: nn.Module, inputs: Mapping[str, 
 
     def stop(_module: nn.Module, _args: Args, output: Any) -> None:
         caught.append(output.last_hidden_state)
-        raise _DecoderDone
+        raise StopForward
 
-    with decoder.register_forward_hook(stop), suppress(_DecoderDone):
+    with decoder.register_forward_hook(stop), suppress(StopForward):
         model(**inputs, use_cache=False)
     return caught[0]
 

@@ -9,12 +9,21 @@ from typing import Any
 import torch
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
-from transformers import AutoModelForImageTextToText, AutoProcessor, DynamicCache, DynamicLayer, GenerationConfig
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    DynamicCache,
+    DynamicLayer,
+    GenerationConfig,
+)
 from transformers.utils import logging
 
 from countlens.core.errors import InputError
 from countlens.core.files import read_json
 from countlens.models.families import processor_folder
+from countlens.models.local.anatomy import cut_config
 from countlens.models.local.runtime import Runtime
 from countlens.models.record import ADAPTER, ModelRecord
 
@@ -23,13 +32,46 @@ def load_generative(record: ModelRecord, runtime: Runtime) -> Any:
     return load_weights(AutoModelForImageTextToText, record, runtime)
 
 
-def load_weights(auto_class: Any, record: ModelRecord, runtime: Runtime) -> Any:
-    """Load a frozen model, with the adapter in its checkpoint and that of its repair, where it has them."""
+def load_first_blocks(record: ModelRecord, runtime: Runtime, depth: int) -> tuple[Any, int | None]:
+    """Load a model of which only the first `depth` vision blocks can run, and say how many the whole encoder has.
+
+    The later blocks and the layers that read text stay on the disk. But an adapter names the layers that it changes,
+    so a model with one is read whole. The number is then None, as its blocks can be counted.
+    """
+    auto_class = AutoModel if record.model_kind.matches else AutoModelForImageTextToText
+    try:
+        config = AutoConfig.from_pretrained(record.base_folder(), trust_remote_code=record.trust_remote_code)
+    except (ValueError, OSError, StrictDataclassError) as error:
+        raise _unloadable(record, error) from None
+    has_adapter = (record.folder() / ADAPTER).is_file() or record.repair_adapter() is not None
+    n_blocks = None if has_adapter else cut_config(config, depth)
+    if n_blocks is None:
+        return load_weights(auto_class, record, runtime), None
+    with _without_warnings():  # transformers would list each weight that stays on the disk.
+        return load_weights(auto_class, record, runtime, config), n_blocks
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+def load_weights(auto_class: Any, record: ModelRecord, runtime: Runtime, config: Any = None) -> Any:
+    """Load a frozen model, with the adapter in its checkpoint and that of its repair, where it has them.
+
+    A `config` takes the place of the checkpoint's own.
+    """
     logging.disable_progress_bar()
     try:
         with _without_adapter(record.base_folder()) as folder:
             model, report = auto_class.from_pretrained(
                 folder,
+                config=config,
                 dtype=runtime.dtype,
                 device_map=runtime.device_map,
                 trust_remote_code=record.trust_remote_code,
