@@ -258,7 +258,7 @@ def test_zeros_have_their_share_and_a_larger_sample_holds_a_smaller(many, share,
      (with_annotation(category_id=4), "labels.json, entry 8 of `annotations`: its category_id 4"),
      (with_annotation(bbox=[1]), "entry 8"), (each("{}.jpg") | {"x.json": '{"images":\n ['},
      "x.json, line 2, column 3"),
-     ({"x.json": coco(OBJECTS)}, "no COCO label belongs to any photo"), (each("{}.jpg"), "no other labels")],
+     ({"x.json": coco(OBJECTS)}, "no label belongs to any photo"), (each("{}.jpg"), "no other labels")],
 )  # fmt: skip
 def test_broken_labels_are_refused_with_the_file_and_the_place(build, files, message):
     with pytest.raises(InputError, match=f"(?s){message}"):

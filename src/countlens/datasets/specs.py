@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from countlens.core.specs import (
     Count,
@@ -16,6 +16,7 @@ from countlens.core.specs import (
     Seed,
     Spec,
 )
+from countlens.datasets.tables import column_name
 
 
 def _lower_case(value: object) -> object:
@@ -125,6 +126,21 @@ def _none_for_false(value: object) -> object:
     return 0 if value is False else value
 
 
+ColumnName = Literal[
+    "file_name", "label", "count", "question", "split", "group", "area", "size_norm",
+    "x", "y", "xmin", "ymin", "xmax", "ymax", "x_center", "y_center", "width", "height", "image_width", "image_height",
+]  # fmt: skip
+"""The columns that mean something in a table of counts, points or boxes."""
+
+
+def _refuse_shared_column(columns: dict[ColumnName, str]) -> dict[ColumnName, str]:
+    names = [column_name(name) for name in columns.values()]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"the column {name!r} is given twice")
+    return columns
+
+
 class PhotoFolder(Spec):
     """An entry under `photos`, which looks like orchard: {path: data/orchard}."""
 
@@ -143,7 +159,10 @@ class PhotoFolder(Spec):
         default=0.2, description="Give the share of questions about absent classes, from 0 to 0.9."
     )
     unlabelled: Literal["skip", "empty"] = "skip"
-    format: Literal["coco", "voc", "yolo"] | None = None
+    format: Literal["coco", "voc", "yolo", "table"] | None = None
+    columns: Annotated[dict[ColumnName, str], AfterValidator(_refuse_shared_column)] | None = Field(
+        default=None, description="Give the table's own name for each of our columns, such as {count: gt}."
+    )
     masks: Literal["auto", "count", "skip"] = "auto"
     probe: bool = True
 

@@ -6,7 +6,8 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ MAX_MEGABYTES = 200
 PHOTO_NAME = re.compile(r".+\.(jpe?g|jfif|png|webp|tiff?|gif|bmp|hei[cf]|avif)", re.IGNORECASE)
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50
+_HEAD_BYTES = 2**20
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
@@ -46,15 +48,26 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[Record]:
-    """The rows that aren't blank, with column names in lower case. The suffix tells the format, and CSV is the rest."""
+class RowLimit(NamedTuple):
+    rows: int
+    advice: str = "Use a sample of them."
+
+
+def read_table(
+    path: Path, required: Sequence[str], renamed: Mapping[str, str] | None = None, limit: RowLimit | None = None
+) -> list[Record]:
+    """The rows that aren't blank, with column names in lower case. The suffix tells the format, and CSV is the rest.
+
+    `renamed` gives columns other names, by which they go in `required` too.
+    """
+    renamed = renamed or {}
     suffix = path.suffix.lower()
     if suffix == ".jsonl":
-        records = limit_rows(_jsonl_rows(path), path)
+        records = limit_rows(_jsonl_rows(path, renamed), path, limit)
     elif suffix == ".parquet":
-        records = limit_rows(_parquet_rows(path), path)
+        records = limit_rows(_parquet_rows(path, renamed), path, limit)
     else:
-        records = _read_csv(path, required)
+        records = _read_csv(path, required, renamed, limit)
     found: set[str] = set()
     for record in records:
         found.update(record.cells)
@@ -63,11 +76,33 @@ def read_table(path: Path, required: Sequence[str]) -> list[Record]:
     return records
 
 
-def limit_rows(records: Iterable[Record], path: Path) -> list[Record]:
+def column_names(path: Path, likely: Collection[str]) -> list[str]:
+    """The columns of a file that may be a table. Its header is the line with the most `likely` names.
+
+    It is never refused, so one that `read_table` would refuse for its encoding is still known by its columns.
+    """
+    if path.suffix.lower() == ".parquet":
+        with suppress(pa.ArrowException, OSError):
+            return [column_name(field.name) for field in pq.read_schema(path) if _is_plain(field.type)]
+        return []
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("utf-8-sig", errors="ignore")
+    lines = list(io.StringIO(head, newline=None))
+    if path.suffix.lower() != ".jsonl":
+        return _find_header(lines, likely, {}).names
+    names: dict[str, None] = {}
+    for line in lines:
+        with suppress(ValueError, RecursionError, AttributeError):
+            names.update(dict.fromkeys(map(column_name, json.loads(line).keys())))
+    return list(names)
+
+
+def limit_rows(records: Iterable[Record], path: Path, limit: RowLimit | None = None) -> list[Record]:
     """All the records, unless there are none or too many."""
-    rows = list(islice(records, MAX_ROWS + 1))
-    if len(rows) > MAX_ROWS:
-        raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows. Use a sample of them.")
+    limit = limit or RowLimit(MAX_ROWS)
+    rows = list(islice(records, limit.rows + 1))
+    if len(rows) > limit.rows:
+        raise InputError(f"{path} has more than the limit of {limit.rows:,} rows. {limit.advice}")
     if not rows:
         raise InputError(f"{path} has no rows. Add them below the header.")
     return rows
@@ -88,20 +123,20 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} can't be read ({error}). Check the path and the file.") from None
 
 
-def _read_csv(path: Path, required: Sequence[str]) -> list[Record]:
+def _read_csv(path: Path, required: Sequence[str], renamed: Mapping[str, str], limit: RowLimit | None) -> list[Record]:
     lines = list(io.StringIO(read_text(path), newline=None))
-    header = _find_header(lines, required)
+    header = _find_header(lines, required, renamed)
     if not set(header.names).issuperset(required):
         raise _missing_columns(path, required, header.names)
     _refuse_repeats(header.names, f"{path}, line {header.line}")
-    records = limit_rows(_csv_rows(path, lines, header, required), path)
+    records = limit_rows(_csv_rows(path, lines, header, required), path, limit)
     if header.separator == "," and "count" in required and "count" in header.names[:-1]:
         after_count = header.names[header.names.index("count") + 1]
         return _mark_thousands(records, after_count)
     return records
 
 
-def _find_header(lines: list[str], required: Sequence[str]) -> _Header:
+def _find_header(lines: list[str], required: Collection[str], renamed: Mapping[str, str]) -> _Header:
     """The first line and separator that give the most required columns.
 
     Counting characters to find the separator would be misled by titles and questions.
@@ -110,7 +145,7 @@ def _find_header(lines: list[str], required: Sequence[str]) -> _Header:
     for number, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
-            candidates.append(_Header(number, separator, [_column(cell) for cell in cells]))
+            candidates.append(_Header(number, separator, [_column(cell, renamed) for cell in cells]))
     if not candidates:
         return _Header(0, ",", [])
     return max(candidates, key=lambda header: len(set(required) & set(header.names)))
@@ -212,7 +247,7 @@ def _mark_thousands(records: list[Record], neighbour: str) -> list[Record]:
     return marked
 
 
-def _jsonl_rows(path: Path) -> Iterator[Record]:
+def _jsonl_rows(path: Path, renamed: Mapping[str, str]) -> Iterator[Record]:
     for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
         if not line.strip():
             continue
@@ -222,22 +257,23 @@ def _jsonl_rows(path: Path) -> Iterator[Record]:
         except (ValueError, RecursionError):
             pairs = None
         if isinstance(pairs, tuple):
-            _refuse_repeats([_column(name) for name, _ in pairs], place)
-            yield Record(place, {_column(name): value for name, value in pairs})
+            _refuse_repeats([_column(name, renamed) for name, _ in pairs], place)
+            yield Record(place, {_column(name, renamed): value for name, value in pairs})
         else:
             yield Record(place, {}, "not a JSON object; write one complete {...} on each line")
 
 
-def _parquet_rows(path: Path) -> Iterator[Record]:
+def _parquet_rows(path: Path, renamed: Mapping[str, str]) -> Iterator[Record]:
     try:
         with pq.ParquetFile(path) as file:
             names = [field.name for field in file.schema_arrow if _is_plain(field.type)]
-            _refuse_repeats([_column(name) for name in names], str(path))
+            ours = [_column(name, renamed) for name in names]
+            _refuse_repeats(ours, str(path))
             batches = file.iter_batches(4096, columns=names)
             rows = chain.from_iterable(batch.to_pylist() for batch in batches)
             for number, row in enumerate(rows, 1):
                 if any(value is not None for value in row.values()):
-                    yield Record(f"{path}, row {number}", {_column(name): value for name, value in row.items()})
+                    yield Record(f"{path}, row {number}", dict(zip(ours, row.values(), strict=True)))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Replace it.") from None
 
@@ -247,7 +283,12 @@ def _is_plain(kind: pa.DataType) -> bool:
     return not pa.types.is_nested(kind) and kind != pa.binary()
 
 
-def _column(name: str) -> str:
+def _column(name: str, renamed: Mapping[str, str]) -> str:
+    name = column_name(name)
+    return renamed.get(name, name)
+
+
+def column_name(name: str) -> str:
     """A column's name as we spell it: "File Name" and "filename" both become "file_name"."""
     name = re.sub(r"[\s_-]+", "_", name.strip().lower())
     return "file_name" if name == "filename" else name

@@ -119,6 +119,9 @@ def _thumbnail(sample: Sample, boxes: list[list[float]]) -> str:
     for box in boxes:
         left, right = sorted([box[0] * image.width, box[2] * image.width])
         top, bottom = sorted([box[1] * image.height, box[3] * image.height])
+        if (left, top) == (right, bottom):  # A point
+            pen.ellipse((left - 3, top - 3, left + 3, top + 3), fill="yellow", outline="black")
+            continue
         pen.rectangle((left, top, right, bottom), outline="black", width=3)
         pen.rectangle((left, top, right, bottom), outline="yellow", width=2)
     return embed(image, (_SIDE, _SIDE), quality=70)

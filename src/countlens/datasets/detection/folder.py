@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from countlens.core.digests import list_files
 from countlens.datasets.cells import SPLIT_NAMES
+from countlens.datasets.photos.columns import Table, Wanted
 from countlens.datasets.tables import PHOTO_NAME
 
 _SKIPPED = {"__MACOSX", "@eaDir", "SegmentationClass", "SegmentationObject"}
@@ -20,6 +21,7 @@ class Folder:
     """Files go by their path from the root, with forward slashes."""
 
     root: Path
+    columns: Wanted = None
 
     @cached_property
     def files(self) -> list[str]:
@@ -36,6 +38,9 @@ class Folder:
 
     def ending_in(self, *suffixes: str) -> list[str]:
         return [file for file in self.files if file.lower().endswith(suffixes)]
+
+    def table(self, file: str) -> Table:
+        return Table.at(self.root / file, self.columns)
 
     def opens_with(self, file: str, pattern: bytes, within: int) -> bool:
         """Whether an ASCII pattern occurs in the first bytes of a file, which may also be in UTF-16."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from countlens.core.errors import InputError
-from countlens.datasets.detection import coco, masks, unread, voc, yolo
+from countlens.datasets.detection import coco, masks, table, unread, voc, yolo
 from countlens.datasets.detection.folder import Folder, folded, stem
 from countlens.datasets.detection.labels import Labels, Photo
 from countlens.datasets.detection.merging import merge_repeats
@@ -25,16 +25,23 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "coco": Format("COCO", coco.find, coco.read),
-    "voc": Format("Pascal VOC", voc.find, voc.read),
-    "yolo": Format("YOLO", yolo.find, yolo.read),
+    "coco": Format("COCO labels", coco.find, coco.read),
+    "voc": Format("Pascal VOC labels", voc.find, voc.read),
+    "yolo": Format("YOLO labels", yolo.find, yolo.read),
+    "table": Format("a table of points or boxes", table.find, table.read),
 }
+_FOR_TRAINING = ("coco", "voc", "yolo")
+"""People convert their labels to these and keep the source beside them, so these are read first."""
+
+
+def has_labels(folder: Folder) -> bool:
+    return any(label_format.find(folder) for label_format in FORMATS.values())
 
 
 def read_labels(spec: PhotoFolder) -> tuple[Format, Labels]:
     """Without a `format`, the folder must have labels in exactly one."""
-    folder = Folder(spec.folder)
-    label_format, files = _recognise(folder, spec.format)
+    folder = Folder(spec.folder, spec.columns)
+    label_format, files = _recognise(folder, spec.format or ("table" if spec.columns else None))
     labels = label_format.read(folder, files)
     accounted_for = {photo.file for photo in labels.photos}.union(*labels.set_aside.by_reason.values())
     unlisted = [photo for photo in folder.photos if photo not in accounted_for]
@@ -45,8 +52,8 @@ def read_labels(spec: PhotoFolder) -> tuple[Format, Labels]:
     if not any(photo.boxes for photo in labels.photos):
         unread.refuse_known_form(folder)
         raise InputError(
-            f"{folder.root}: no {label_format.title} label belongs to any photo in this folder. "
-            f"Export boxes or polygons with the photos, under the same names. {' '.join(labels.set_aside.notes())}"
+            f"{folder.root}: no label belongs to any photo in this folder, read as {label_format.title}. "
+            f"Export the labels with the photos, under the same names. {' '.join(labels.set_aside.notes())}"
         )
     return label_format, labels
 
@@ -59,11 +66,13 @@ def _recognise(folder: Folder, format_name: str | None) -> tuple[Format, list[st
             found[name] = files
     if not found:
         unread.refuse_known_form(folder, has_names=bool(yolo.find(folder)))
+        unread.refuse_table(folder)
         raise InputError(
             f"{folder.root} has no metadata.csv, and no other labels that countlens reads. {unread.other_files(folder)}"
             "Add a metadata.csv with file_name, label and count, "
             "or export the labels as COCO JSON, Pascal VOC, or YOLO with its data.yaml or classes.txt."
         )
+    found = {name: files for name, files in found.items() if name in _FOR_TRAINING} or found
     if len(found) > 1:
         examples = " and ".join(files[0] for files in found.values())
         raise InputError(

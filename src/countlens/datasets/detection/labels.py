@@ -1,11 +1,12 @@
 """What is read from detection labels, whichever format they have."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
 from countlens.datasets.photos.question import Corners, Frame, SetAside
+from countlens.datasets.photos.wording import class_key
 
 PARTLY_LABELLED = "not all of their objects are labelled"
 NO_PLACE = "a box of all zeros may stand for an object or for none"
@@ -51,6 +52,16 @@ class Photo:
     """Where the labels list the absent classes, as LVIS does, no other class is known to be absent."""
     searched_for: Collection[str] | None = None
     """Where each label file lists its own classes, nobody looked for any other."""
+    stated_absent: frozenset[str] = frozenset()
+    """The keys of the classes of which the labels say outright that the photo has none."""
+    group: str | None = None
+    own_columns: Mapping[str, str | None] = field(default_factory=dict)
+
+    def state_absent(self, class_names: Iterable[str]) -> None:
+        self.stated_absent |= set(map(class_key, class_names))
+
+    def is_stated_absent(self, class_name: str) -> bool:
+        return bool(self.stated_absent) and class_key(class_name) in self.stated_absent
 
     @property
     def present_classes(self) -> set[str]:

@@ -48,6 +48,7 @@ def _merge_photo(photo: Photo, into: Photo) -> None:
         into.boxes += [box for box in photo.boxes if class_key(box.class_name) in searched_once]
         ruled_out = [name for name in photo.searched_for or () if photo.rules_out(name)]
         into.searched_for = {*(into.searched_for or ()), *ruled_out, *photo.present_classes}
+    into.stated_absent |= photo.stated_absent
     into.split = max(into.split, photo.split, key=split_rank)
 
 

@@ -6,6 +6,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from countlens.core.errors import InputError
@@ -34,6 +35,8 @@ class _Class(NamedTuple):
 
     def doubt_of_absence(self, photo: Photo) -> str | None:
         """Why the class may be in a photo that has no box of it. None if it is absent."""
+        if any(photo.is_stated_absent(name) for name in self.names):
+            return None
         if not any(photo.rules_out(name) for name in self.names):
             return PARTLY_LABELLED
         is_declared_absent = photo.known_absent is not None or not photo.boxes  # By LVIS, or by `unlabelled: empty`
@@ -50,6 +53,10 @@ class _Target(NamedTuple):
     @property
     def name(self) -> str:
         return "+".join(self.names)
+
+    def is_mentioned(self, photo: Photo) -> bool:
+        """Whether the photo's labels have an object of it, or say that there is none."""
+        return not photo.present_classes.isdisjoint(self.names) or any(map(photo.is_stated_absent, self.names))
 
 
 def read_questions(spec: PhotoFolder) -> QuestionSet:
@@ -69,7 +76,22 @@ def read_questions(spec: PhotoFolder) -> QuestionSet:
     questions.sort(key=lambda question: str(question.id))
 
     notes = _notes(label_format.title, targets, spec) + labels.notes
-    return QuestionSet(questions, notes, from_detection_labels=True, set_aside=labels.set_aside)
+    absent_from = partial(_absent_labels, {photo.file: photo for photo in photos}, targets, spec)
+    return QuestionSet(
+        questions, notes, from_detection_labels=True, absent_from=absent_from, set_aside=labels.set_aside
+    )
+
+
+def _absent_labels(photos: dict[str, Photo], targets: list[_Target], spec: PhotoFolder, file: str) -> list[str]:
+    """With `absent: 0` objects may lack a box, so a class is absent only where the labels say so."""
+    photo = photos[file]
+    present = photo.present_classes
+    absent = []
+    for target in targets:
+        may_be_absent = present.isdisjoint(target.names) and (spec.absent or target.is_mentioned(photo))
+        if may_be_absent and not _doubt(photo, target):
+            absent.append(target.label)
+    return sorted(absent)
 
 
 def _nothing_to_ask(targets: list[_Target], set_aside: SetAside, spec: PhotoFolder) -> InputError:
@@ -121,7 +143,7 @@ def _labelled_photos(labels: Labels) -> list[Photo]:
     """Set aside the photos about which the labels say nothing."""
     labelled = []
     for photo in labels.photos:
-        if photo.boxes or photo.known_absent is not None:
+        if photo.boxes or photo.stated_absent or photo.known_absent is not None:
             labelled.append(photo)
         elif photo.has_label_file:
             labels.set_aside.add("Photos with no object", photo.file)
@@ -131,13 +153,15 @@ def _labelled_photos(labels: Labels) -> list[Photo]:
 
 
 def _present_questions(photos: list[Photo], targets: list[_Target], set_aside: SetAside) -> Iterator[Question]:
-    """One for each photo and each target in it, unless its count is in doubt."""
+    """One for each photo and each target that its labels mention, unless its count is in doubt."""
     label_of: dict[str, str] = {}
     for target in targets:
         label_of.update(dict.fromkeys(target.names, target.label))
     by_label = {target.label: target for target in targets}
     for photo in photos:
         present_labels = {label_of[name] for name in photo.present_classes if name in label_of}
+        if photo.stated_absent:
+            present_labels.update(target.label for target in targets if target.is_mentioned(photo))
         for label in sorted(present_labels):
             question = _question(photo, by_label[label])
             if doubt := _doubt(photo, by_label[label]):
@@ -195,7 +219,7 @@ def _draw_absent(photo: Photo, targets: list[_Target], most: int, rng: random.Ra
         n_tried = min(n_tried, len(present) + most)
     absent = []
     for target in rng.sample(targets, n_tried):
-        if present.isdisjoint(target.names) and not _doubt(photo, target):
+        if not target.is_mentioned(photo) and not _doubt(photo, target):
             absent.append(target)
     return absent[:most]
 
@@ -208,12 +232,14 @@ def _question(photo: Photo, target: _Target) -> Question:
         place=photo.file,
         file_name=photo.file,
         class_name=target.name,
+        class_names=tuple(target.names),
         label=target.label,
         count=len(boxes),
         split=photo.split,
-        group=version["original"] if version else None,
+        group=photo.group or (version["original"] if version else None),
         boxes=[box.corners for box in boxes if box.corners],
         frame=photo.frame,
+        own_columns=photo.own_columns,
     )
 
 
@@ -222,14 +248,14 @@ def _notes(format_title: str, targets: list[_Target], spec: PhotoFolder) -> list
     wording = ", ".join(f'{target.name} as "{target.label}"' for target in targets[:_MAX_NOTED_TARGETS])
     if len(targets) > _MAX_NOTED_TARGETS:
         wording += ", and more"
-    notes = [f"Read as {format_title} labels. The classes are asked about so: {wording}."]
+    notes = [f"Read as {format_title}. The classes are asked about so: {wording}."]
     if spec.absent:
         notes.append(
             f"Up to {100 * spec.absent:g}% of the questions are about a class with no box in the photo, whose count "
             "is taken as 0. If objects may lack a box, set `absent: 0`."
         )
     else:
-        notes.append("No question is about a class with no box in the photo (`absent: 0`).")
+        notes.append("A class with no box in a photo is not taken for absent, unless the labels say so (`absent: 0`).")
     if spec.unlabelled == "skip":
         notes.append("A photo with no label file or no object is set aside (`unlabelled: skip`).")
     else:

@@ -1,7 +1,6 @@
 """Forms of labels that countlens doesn't read. Each is refused by its name, with what to give instead."""
 
 import posixpath
-from pathlib import Path
 from typing import NamedTuple
 
 from countlens.core.errors import InputError
@@ -27,10 +26,6 @@ class _Form(NamedTuple):
     patterns: tuple[bytes, ...]
     advice: str = _EXPORT
 
-
-_BOXES = _Form("a CSV table of boxes", _TABLES, (rb"(?i)\A[^\n]*(x_?min|bbox|\bx1\b)",))
-_POINTS = _Form("a CSV table of points", _TABLES, (rb"(?i)\A[^\n]*\bc?x\b[^\n]*\bc?y\b",), _COUNT)
-_HUB_OBJECTS = _Form("Hugging Face's metadata with a list of objects", _JSON, (rb'"objects"', rb'"bbox'))
 
 _FORMS = (
     _Form(
@@ -60,7 +55,7 @@ _FORMS = (
     _Form("COCO's panoptic labels", _JSON, (rb'"segments_info"',), "Give the instances_*.json instead."),
     _Form("COCO's captions", _JSON, (rb'"image_id"', rb'"caption"'), "Give the instances_*.json instead."),
     _Form("a detector's results", _JSON, (rb'"image_id"', rb'"score"'), NOT_PREDICTIONS),
-    _HUB_OBJECTS,
+    _Form("Hugging Face's metadata with a list of objects", _JSON, (rb'"objects"', rb'"bbox')),
     _Form("CrowdHuman's ODGT", (".odgt",), ()),
     _Form(
         "CVAT's own XML",
@@ -78,14 +73,6 @@ _FORMS = (
     _Form("KITTI's labels", (".txt",), (rb"\A[A-Za-z]\S* (" + _NUMBER + rb"){13}",)),
     _Form("MOT's or VisDrone's rows of boxes", (".txt",), (rb"\A(-?[\d.]+,){7,9}-?[\d.]+,?\s",)),
     _Form("a list of boxes for Keras YOLO", (".txt",), (rb"(?i)\A[^\n]*\.(jpe?g|png) (\d+,){4}\d",)),
-    _BOXES,
-    _POINTS,
-    _Form(
-        "a table of counts under another name",
-        _TABLES,
-        (rb"(?i)\A[^\n]*(count|number|total)",),
-        "Rename it to metadata.csv, and call its columns file_name, label and count.",
-    ),
     _Form("a MATLAB file, such as ShanghaiTech's points", (".mat",), (), _COUNT),
     _Form("arrays, such as density maps or points", (".npy", ".npz", ".h5", ".hdf5"), (), _COUNT),
     _Form("TFRecord labels", (".tfrecord", ".tfrecords", ".record"), ()),
@@ -106,13 +93,19 @@ def refuse_known_form(folder: Folder, files: list[str] | None = None, has_names:
         _refuse(form, folder, tried)
 
 
-def refuse_table_of_objects(folder: Folder, tables: list[Path]) -> None:
-    """Raise if a metadata file lists boxes or points, and no counts."""
-    for table in tables:
-        file = table.relative_to(folder.root).as_posix()
-        if not folder.opens_with(file, rb"(?i)count", _HEAD):
-            for form in (_BOXES, _POINTS, _HUB_OBJECTS):
-                _refuse(form, folder, [file])
+def refuse_table(folder: Folder) -> None:
+    """Raise if the folder has a table, with what keeps the likeliest one from being read."""
+    tables = [folder.table(file) for file in _a_few_of_each(folder.ending_in(*_TABLES))]
+    if not tables:
+        return
+    table = max(tables, key=lambda table: (-len(table.lacking), len(table.names & {"file_name", "label", "count"})))
+    if table.lists_counts:
+        raise InputError(
+            f"{table.path} is a table of counts. Such a table is read at the top of the folder or in each split's "
+            "subfolder, if the photos have no `format` in the config."
+        )
+    if not table.lists_objects:
+        raise table.why_unread()
 
 
 def other_files(folder: Folder) -> str:

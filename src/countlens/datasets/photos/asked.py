@@ -1,13 +1,15 @@
 """The questions about a user's folder, from whichever labels it has. No photo is opened."""
 
 import hashlib
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from countlens.datasets.detection import unread
+from countlens.datasets.detection import formats
 from countlens.datasets.detection.folder import Folder
 from countlens.datasets.detection.questions import read_questions
-from countlens.datasets.photos.metadata import find_metadata, read_metadata
+from countlens.datasets.photos.columns import TABLE_SUFFIXES
+from countlens.datasets.photos.metadata import find_metadata, find_other_tables, read_metadata
 from countlens.datasets.photos.question import QuestionSet
 from countlens.datasets.photos.totals import add_up
 from countlens.datasets.photos.wording import word_classes
@@ -15,9 +17,9 @@ from countlens.datasets.specs import PhotoFolder
 
 
 def questions_about(spec: PhotoFolder) -> QuestionSet:
-    """A table of counts is read if the folder has one, unless `format` names a kind of detection labels."""
-    tables = [] if spec.format else find_metadata(spec.folder)
-    asked = _read_tables(tables, spec) if tables else read_questions(spec)
+    folder = Folder(spec.folder, spec.columns)
+    tables = [] if spec.format else _tables_of_counts(folder)
+    asked = _read_tables(tables, folder, spec) if tables else read_questions(spec)
     if spec.sample:
         return _sample_photos(asked, spec.sample, spec.seed)
     return asked
@@ -27,10 +29,19 @@ def count_questions(folder: PhotoFolder) -> int:
     return len(questions_about(folder).questions)
 
 
-def _read_tables(tables: list[Path], spec: PhotoFolder) -> QuestionSet:
+def _tables_of_counts(folder: Folder) -> list[Path]:
+    """Metadata comes before detection labels. A table of another name does so only if `columns` names its counts."""
+    if metadata := find_metadata(folder):
+        return metadata
+    has_counts = any(folder.table(file).lists_counts for file in folder.ending_in(*TABLE_SUFFIXES))
+    if has_counts and ("count" in (folder.columns or {}) or not formats.has_labels(folder)):
+        return find_other_tables(folder)
+    return []
+
+
+def _read_tables(tables: list[Path], folder: Folder, spec: PhotoFolder) -> QuestionSet:
     """The rows about the classes that are wanted, in their wording. A row without a label stays, to be refused."""
-    unread.refuse_table_of_objects(Folder(spec.folder), tables)
-    rows, notes = read_metadata(spec.folder, tables)
+    rows, notes = read_metadata(folder, tables)
     classes = sorted({row.class_name for row in rows if row.class_name})
     labels = word_classes(classes, spec.labels, default=str)
     questions = []
@@ -42,7 +53,11 @@ def _read_tables(tables: list[Path], spec: PhotoFolder) -> QuestionSet:
     if spec.labels:
         questions, sums = add_up(questions)
         notes += sums
-    return QuestionSet(questions, notes, from_detection_labels=False)
+    absent: dict[str, list[str]] = defaultdict(list)
+    for question in questions:
+        if question.count == 0 and not question.text:
+            absent[question.file_name].append(question.label)
+    return QuestionSet(questions, notes, from_detection_labels=False, absent_from=absent.__getitem__)
 
 
 def _sample_photos(asked: QuestionSet, size: int, seed: int) -> QuestionSet:

@@ -5,6 +5,8 @@ No model sees these, so they have a file of their own, and a change to them redo
 
 import json
 import math
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -17,7 +19,7 @@ from countlens.core.stamps import Stamp, read_stamp
 from countlens.datasets.file import DatasetStamp, read_files, read_samples
 from countlens.datasets.photos.asked import questions_about
 from countlens.datasets.photos.coverage import choose_split
-from countlens.datasets.photos.question import Corners, Frame, Question
+from countlens.datasets.photos.question import Corners, Frame, Question, QuestionSet
 from countlens.datasets.specs import PhotoFolder
 
 # COCO's bounds of 32 and 96 pixels a side, as shares of the area of its usual 640 x 480.
@@ -36,12 +38,15 @@ class DetailsStamp(Stamp):
 def describe_photos(dataset: Path, settings: PhotoFolder, output: Path) -> None:
     """Write a row for each sample. Its `boxes` are JSON, as shares of the upright photo's sides.
 
+    A point is a box whose corners coincide. `class_names` lists the labels' own names for what the sample counts, and
+    `absent_labels` all labels whose count is known to be 0 in its photo, also those without a question. Both are JSON.
     `scored` says whether it is in the split that the study scores.
     """
     samples, stamp = read_samples(dataset)
     asked, notes = _questions_now(settings)
     questions = {}
-    for question in asked:
+    absent_from = cache(asked.absent_from)
+    for question in asked.questions:
         if not question.faults:
             questions[question.photo, question.label, question.text] = question
 
@@ -49,7 +54,7 @@ def describe_photos(dataset: Path, settings: PhotoFolder, output: Path) -> None:
     for sample, photo in zip(samples.to_dict("records"), read_files(dataset), strict=True):
         text = None if pd.isna(sample.get("question")) else sample["question"]
         found = questions.get((photo, sample["label"], text))
-        rows.append({"id": sample["id"], **_details(found, settings.folder)})
+        rows.append({"id": sample["id"], **_details(found, settings.folder, absent_from)})
         given_splits.append(found.split if found else None)
     coverage = choose_split(dataset.stem, settings.split, given_splits, list(samples["split"]))
     table = pd.DataFrame(rows).assign(scored=coverage.scored)
@@ -58,13 +63,14 @@ def describe_photos(dataset: Path, settings: PhotoFolder, output: Path) -> None:
     write_parquet(output, table, DetailsStamp(content=stamp.content, notes=tuple(notes), coverage=coverage.words))
 
 
-def _questions_now(folder: PhotoFolder) -> tuple[list[Question], list[str]]:
+def _questions_now(folder: PhotoFolder) -> tuple[QuestionSet, list[str]]:
     """The questions, and the notes on them. Labels that an earlier release took may be refused now, and give none."""
     try:
         asked = questions_about(folder)
     except InputError as refusal:
-        return [], [f"The labels can't be read any more, so their boxes and columns are left out. {refusal}"]
-    return list(asked.questions), list(asked.report())
+        note = f"The labels can't be read any more, so their boxes and columns are left out. {refusal}"
+        asked = QuestionSet([], [note], from_detection_labels=False, absent_from=lambda _: [])
+    return asked, asked.report()
 
 
 def current_notes(dataset: Path) -> list[str]:
@@ -79,12 +85,17 @@ def current_notes(dataset: Path) -> list[str]:
     return [*read_stamp(details, DetailsStamp).notes, *stamp.notes[stamp.label_notes :]]
 
 
-def _details(question: Question | None, folder: Path) -> dict[str, str | None]:
+def _details(question: Question | None, folder: Path, absent_from: Callable[[str], list[str]]) -> dict[str, str | None]:
     """One sample's cells by column. `question` is None if the labels no longer ask it."""
     if question is None:
-        return {"boxes": "[]", "object_size": None}
+        return {"boxes": "[]", "object_size": None, "class_names": "[]", "absent_labels": "[]"}
     boxes = upright_boxes(question, folder)
-    cells = {"boxes": json.dumps(boxes), "object_size": _object_size(boxes)}
+    cells = {
+        "boxes": json.dumps(boxes),
+        "object_size": _object_size(boxes),
+        "class_names": json.dumps(question.class_names),
+        "absent_labels": json.dumps(absent_from(question.file_name)),
+    }
     for column, value in question.own_columns.items():
         cells[f"own/{column}"] = value
     if question.boxes is not None and question.split:
@@ -93,7 +104,8 @@ def _details(question: Question | None, folder: Path) -> dict[str, str | None]:
 
 
 def _object_size(boxes: list[Corners]) -> str | None:
-    """COCO's word for the size of the median box."""
+    """COCO's word for the size of the median box. A point has none."""
+    boxes = [box for box in boxes if not box.is_point]
     if not boxes:
         return None
     area = median(abs((box.right - box.left) * (box.bottom - box.top)) for box in boxes)

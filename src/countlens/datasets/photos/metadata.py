@@ -2,13 +2,17 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from countlens.core.errors import InputError
 from countlens.datasets import cells
+from countlens.datasets.detection import unread
+from countlens.datasets.detection.folder import Folder, split_named
 from countlens.datasets.photos import authors
+from countlens.datasets.photos.columns import TABLE_SUFFIXES, Table
 from countlens.datasets.photos.question import Question
 from countlens.datasets.tables import Record, limit_rows, read_table
 
@@ -18,15 +22,30 @@ _REQUIRED = ("file_name", "label", "count")
 _OPTIONAL = ("split", "question", "group")
 
 
-def find_metadata(folder: Path) -> list[Path]:
-    """The one metadata file at the top, or one in each split's subfolder, or none."""
+def find_metadata(folder: Folder) -> list[Path]:
+    """The files that are named as metadata, unless they list objects."""
+    files = _find(folder.root, _metadata_in)
+    tables = [Table.at(path, folder.columns) for path in files]
+    return [] if all(table.lists_objects for table in tables) else files
+
+
+def find_other_tables(folder: Folder) -> list[Path]:
+    """The tables of counts that have any other name."""
+    return _find(folder.root, partial(_tables_in, folder))
+
+
+def _find(folder: Path, tables_in: Callable[[Path], list[Path]]) -> list[Path]:
+    """One file at the top, or one for each split, or none."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that holds the photos and their labels.")
     subfolders = sorted(path for path in folder.iterdir() if path.is_dir())
-    at_top = _metadata_in(folder)
+    at_top = tables_in(folder)
     in_splits = []
     for subfolder in filter(_is_split, subfolders):
-        in_splits += _metadata_in(subfolder)
+        in_splits += tables_in(subfolder)
+    named_splits = {split_named(path.stem) for path in at_top} - {None}
+    if len(named_splits) == len(at_top) > 1 and not in_splits:  # As in train.csv and test.csv
+        return at_top
     found = at_top + in_splits
     share_a_folder = len({path.parent for path in found}) < len(found)
     if (at_top and in_splits) or share_a_folder:
@@ -37,7 +56,7 @@ def find_metadata(folder: Path) -> list[Path]:
     if not in_splits:
         return at_top
     for subfolder in subfolders:
-        has_metadata = bool(_metadata_in(subfolder))
+        has_metadata = bool(tables_in(subfolder))
         if _is_split(subfolder) and not has_metadata:
             raise InputError(f"{subfolder} has no metadata file, unlike {in_splits[0].parent}. Add one.")
         if has_metadata and not _is_split(subfolder):
@@ -45,17 +64,20 @@ def find_metadata(folder: Path) -> list[Path]:
     return in_splits
 
 
-def read_metadata(folder: Path, files: list[Path]) -> tuple[list[Question], list[str]]:
+def read_metadata(folder: Folder, files: list[Path]) -> tuple[list[Question], list[str]]:
     """A question for each row of the files, also for those at fault, and notes for the user."""
     records: list[Record] = []
     questions: list[Question] = []
     for path in files:
-        entries = _read_entries(path)
+        entries = _read_entries(path, folder)
         own_records = [entry.record for entry in entries]
-        records = limit_rows(records + own_records, folder)
-        subfolder = "" if path.parent == folder else path.parent.name
+        records = limit_rows(records + own_records, folder.root)
+        subfolder = "" if path.parent == folder.root else path.parent.name
         has_splits = any(cells.optional_text(record.cells.get("split")) for record in own_records)
-        questions += [_parse(entry, subfolder, has_splits) for entry in entries]
+        named_split = split_named(path.stem) if len(files) > 1 else None
+        for entry in entries:
+            question = _parse(entry, subfolder, has_splits)
+            questions.append(replace(question, split=question.split or named_split))
     questions = _split_by_subfolder(questions)
     return _add_own_columns(questions, records)
 
@@ -70,10 +92,38 @@ def _metadata_in(folder: Path) -> list[Path]:
     return tables or [path for path in files if path.name.lower() in authors.READERS]
 
 
-def _read_entries(path: Path) -> list[authors.Entry]:
+def _tables_in(folder: Folder, subfolder: Path) -> list[Path]:
+    """The tables of counts that lie directly in the subfolder."""
+    paths = [folder.root / file for file in folder.ending_in(*TABLE_SUFFIXES)]
+    return [path for path in paths if path.parent == subfolder and Table.at(path, folder.columns).lists_counts]
+
+
+def _read_entries(path: Path, folder: Folder) -> list[authors.Entry]:
     if reader := authors.READERS.get(path.name.lower()):
         return reader(path)
-    return [authors.Entry(record) for record in read_table(path, _REQUIRED)]
+    table = Table.at(path, folder.columns)
+    if table.written and not table.lists_counts:
+        unread.refuse_known_form(folder, [path.relative_to(folder.root).as_posix()])
+        read_table(path, ())  # It names a fault of the file itself, such as its encoding.
+        raise table.why_unread()
+    records = read_table(path, _REQUIRED, table.renamed)
+    _refuse_rows_of_objects(records, table.place_columns)
+    return [authors.Entry(record) for record in records]
+
+
+def _refuse_rows_of_objects(records: list[Record], place_columns: tuple[str, ...]) -> None:
+    """Rows with the count 1 for each of a photo's objects would pass for repeats, and give the count 1."""
+    if not place_columns:
+        return
+    first: dict[tuple[str, ...], Record] = {}
+    for record in filter(lambda record: not record.problem, records):
+        subject = tuple(str(record.cells.get(column)) for column in ("file_name", "label", "question"))
+        earlier = first.setdefault(subject, record)
+        if any(record.cells.get(column) != earlier.cells.get(column) for column in place_columns):
+            raise InputError(
+                f"{record.place} has the photo and label of {earlier.place}, with another place. If each row is one "
+                f"object, remove the column of counts. Otherwise remove {', '.join(place_columns)}."
+            )
 
 
 def _parse(entry: authors.Entry, subfolder: str, has_splits: bool) -> Question:
@@ -93,6 +143,7 @@ def _parse(entry: authors.Entry, subfolder: str, has_splits: bool) -> Question:
         place=row.place,
         file_name=file_name,
         class_name=label,
+        class_names=(label,),
         label=label,
         count=count,
         id=entry.id,

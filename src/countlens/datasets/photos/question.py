@@ -2,7 +2,7 @@
 
 import logging
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -12,12 +12,22 @@ logger = logging.getLogger(__name__)
 
 
 class Corners(NamedTuple):
-    """A box, with y pointing down."""
+    """A box, with y pointing down. A point is a box whose corners coincide."""
 
     left: float
     top: float
     right: float
     bottom: float
+
+    @classmethod
+    def around(cls, points: Sequence[tuple[float, float]]) -> "Corners":
+        """The smallest box that holds all the points."""
+        xs, ys = zip(*points, strict=True)
+        return cls(min(xs), min(ys), max(xs), max(ys))
+
+    @property
+    def is_point(self) -> bool:
+        return self.left == self.right and self.top == self.bottom
 
 
 class Frame(NamedTuple):
@@ -44,6 +54,8 @@ class Question:
     label: str
     """What is counted, as the question words it."""
     count: int
+    class_names: tuple[str, ...] = ()
+    """Each of the labels' names for what is counted. `class_name` joins them."""
     id: str | None = None
     text: str | None = None
     """The user's own question, in place of the one made from `label`."""
@@ -107,6 +119,8 @@ class QuestionSet:
     questions: list[Question]
     notes: list[str]
     from_detection_labels: bool
+    absent_from: Callable[[str], list[str]]
+    """Gives the labels whose count is known to be 0 in the photo with this `file_name`, asked about or not."""
     set_aside: SetAside = field(default_factory=SetAside)
     sampled_from: list[Question] | None = None
     """If the `questions` are a sample, all those of the folder. The splits are settled on these."""

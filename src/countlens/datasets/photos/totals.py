@@ -49,6 +49,7 @@ def _total(rows: list[Question]) -> Question:
     return replace(
         first,
         class_name="+".join(sorted(row.class_name for row in by_class.values())),
+        class_names=tuple(sorted(row.class_name for row in by_class.values())),
         count=sum(row.count for row in by_class.values()),
         id=None,
         options=None,
