@@ -215,6 +215,18 @@ def test_an_encoder_for_any_size_gets_32_patches_unless_its_processor_allows_few
     assert_marks_show_in_place(encoder)
 
 
+def test_pixtral_gets_32_patches_and_not_its_largest_size(shared, tmp_path):
+    processor = hf.PixtralProcessor(hf.PixtralImageProcessor(patch_size=8), tiny_models.tokenizer(image_token="[IMG]"))
+    vision = tiny_models.VISION | {"model_type": "pixtral", "image_size": 880}
+    config = hf.Mistral3Config(vision_config=vision, text_config=tiny_models.text("mistral", processor))
+    tiny_models._redraw(hf.AutoModelForImageTextToText.from_config(config)).save_pretrained(tmp_path)
+    processor.save_pretrained(tmp_path)
+    record = fetch_model("mine", ModelSource(checkpoint=str(tmp_path)))
+    encoder = PatchEncoder.load(record, shared(SMOL)[0].runtime, depth=2)
+    assert (encoder.side, encoder.grid, encoder.has_connector) == (256, 32, False)
+    assert_marks_show_in_place(encoder)
+
+
 def without_weights(tiny, folder, *parts):
     shutil.copytree(tiny(SMOL)["checkpoint"], folder)
     weights = load_file(folder / "model.safetensors")

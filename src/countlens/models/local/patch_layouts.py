@@ -57,6 +57,8 @@ def transformers_layout(config: Any, image_processor: Any) -> Layout:
     if "image_grid_thw" in image_processor.model_input_names:
         return _any_size_layout(image_processor)
     size, patch = _square(config.vision_config.image_size), _square(config.vision_config.patch_size)
+    if config.vision_config.model_type == "pixtral":  # It takes any size up to that.
+        size = min(size, _FREE_GRID * patch)
     normalise = _Normalisation.of(image_processor)
     if config.model_type == "molmo2":
         return _cut_up_layout(size, patch, normalise)
