@@ -75,10 +75,25 @@ def test_labels_of_one_photo_each_share_a_guess():
     assert judge(paired(questions, before=0, after=questions["truth"])).guess == 25
 
 
-def test_every_seed_of_an_adapter_has_its_own_warning():
-    rows = [result("baseline", 24, 25, method="adapter", seed=seed, p_value=0.5) for seed in (0, 1)]
-    first, second = findings(FINDINGS, repair=rows).warnings()
-    assert "repair m+adapter-0 takes" in first and "repair m+adapter-1 takes" in second
+@pytest.mark.parametrize(
+    ("method", "worst", "other", "sound"),
+    [("adapter", "repair m+adapter-1", "m+adapter-0", "adapter-2"), ("rows", "seed 1)", "seed 0", "seed 2")],
+)
+def test_one_warning_quotes_the_worst_seed_and_names_the_others_that_it_holds_for(method, worst, other, sound):
+    rows = [result("baseline", 24, 26 - seed, method=method, seed=seed, p_value=0.5) for seed in (0, 1)]
+    rows.append(result("baseline", 24, 56, method=method, seed=2))
+    (warning,) = findings(FINDINGS, repair=rows).warnings()
+    assert f"{worst} takes baseline (40 closed questions) from 24% to 25%" in warning
+    assert f"also holds for {other};" in warning and sound not in warning
+
+
+@pytest.mark.parametrize(
+    ("cells", "ending"),
+    [({"groups": 4}, "chance, since a test needs 6 groups and they have 4"),
+     ({"p_value": 0.03}, "chance, since it is one of 2 tests"), ({"p_value": 0.3}, "from chance")],
+)  # fmt: skip
+def test_a_change_that_is_not_clear_says_why_where_its_interval_does_not(cells, ending):
+    assert Result(**result("baseline", 24, 56, **cells)).judgement(among=2).endswith(ending)
 
 
 def as_result(answers):

@@ -47,7 +47,7 @@ def test_the_headline_names_the_main_gain_and_the_largest_loss_of_the_same_repai
 def test_few_groups_make_no_clear_change_and_tasks_that_were_not_held_out_stay_out_of_the_headline():
     repair = [result("baseline", 24, 56, groups=4)]
     (finding,) = findings(FINDINGS, repair=repair, side_effects=[on_other_tasks(99, blind=False)]).of("m")
-    assert finding.headline.endswith("can't tell from chance. It has no other test of counting.")
+    assert finding.headline.endswith("needs 6 groups and they have 4. It has no other test of counting.")
     assert finding.details[-1].endswith("resemble what training held still, so that is no held-out test.")
 
 

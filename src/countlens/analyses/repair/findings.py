@@ -1,7 +1,7 @@
 """What the repairs gain and what they cost, in words."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.findings import Finding, Findings, Skipped
@@ -45,8 +45,7 @@ class RepairFindings(Findings):
     def warnings(self) -> Iterator[str]:
         """Of every seed, since any can be exported."""
         for model in dict.fromkeys(result.model for result in self.rows("repair", Result)):
-            for summary in self._summaries(model):
-                yield from summary.warnings()
+            yield from _once_for_all_seeds(self._summaries(model))
         yield from self._shared_photos()
 
     def _summaries(self, model: str) -> list[RepairSummary]:
@@ -68,7 +67,7 @@ class RepairFindings(Findings):
             example = min(original_of)
             yield (
                 f"{len(original_of)} test photos of {test} are copies of photos that the repair trains on in {train}, "
-                f"such as {example} of {original_of[example]}. They are left out of its gains, but not of an adapted "
+                f"such as {example} of {original_of[example]}. They are left out of its gains, and of a repaired "
                 "model's own accuracy. tables/shared_photos.csv lists them."
             )
 
@@ -77,6 +76,20 @@ class RepairFindings(Findings):
             stamp = read_stamp(path, ReadoutOutcome)
             if stamp.skipped:
                 yield Skipped(stamp.model, stamp.train, stamp.skipped)
+
+
+def _once_for_all_seeds(summaries: Sequence[RepairSummary]) -> Iterator[str]:
+    """Each kind of warning about a repair, with the numbers of the seed that does worst on its main test."""
+    seeds_with: dict[tuple[str, str, str], list[RepairSummary]] = defaultdict(list)
+    for summary in summaries:
+        for kind in summary.warnings():
+            seeds_with[summary.main.method, summary.main.train, kind].append(summary)
+    for (_, _, kind), seeds in seeds_with.items():
+        worst = min(seeds, key=lambda summary: summary.main.after)
+        warning = worst.warnings()[kind]
+        if others := [summary.seed_name() for summary in seeds if summary is not worst]:
+            warning += f" A warning of this kind also holds for {' and '.join(others)}; see repair.csv."
+        yield warning
 
 
 def _preference(result: Result) -> tuple[bool, int, int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from countlens.analyses.repair.methods import MODEL_REPAIRS, REPAIRS
 from countlens.datasets.roles import BASELINE, main_test
 from countlens.inference.specs import OPEN
-from countlens.scoring.certainty import Change, Interval, Share
+from countlens.scoring.certainty import MIN_GROUPS, Change, Interval, Share
 from countlens.scoring.words import TableRow, counted
 
 ALL_OTHER = "all other prompts"
@@ -84,21 +84,28 @@ class Result(BeforeAndAfter):
             return f"which is {'not clearly' if self.lead > 0 else 'no'} better than {self._rival()}"
         if self.gain == 0:
             return "which is no change"
-        return "a change that these data can't tell from chance"
+        undecided = "a change that these data can't tell from chance"
+        if not self.change().has_enough_groups:
+            return f"{undecided}, since a test needs {MIN_GROUPS} groups and they have {self.groups}"
+        if self.change().is_clear and not self.change(among).is_clear:
+            return f"{undecided}, since it is one of {among} tests"
+        return undecided
 
     def _rival(self) -> str:
         if self.reference <= self.guess + _ROUNDING_ERROR:
             return f"the {self.guess:.0f}% of a guess by label that ignores the image"
         return f"the {self.reference:.0f}% of the better, in each class, of the unrepaired model and a guess by label"
 
-    def faults(self) -> Iterator[str]:
-        """What its accuracy hides, each as a predicate of the repair."""
+    def faults(self) -> dict[str, str]:
+        """What its accuracy hides, by its kind. Each is a predicate of the repair."""
+        found = {}
         if self.only_answer is not None:
-            yield f"answers {self.only_answer:.0f} to all of {self.questions}, whatever the image shows"
+            found["constant"] = f"answers {self.only_answer:.0f} to all of {self.questions}, whatever the image shows"
         elif self.constant_classes:
-            yield f"always gives one answer for a class of {self.questions} ({self.constant_classes})"
+            found["in a class"] = f"always gives one answer for a class of {self.questions} ({self.constant_classes})"
         if self.worse_classes:
-            yield f"is clearly worse than before for some classes of {self.questions} ({self.worse_classes})"
+            found["worse"] = f"is clearly worse than before for some classes of {self.questions} ({self.worse_classes})"
+        return found
 
     @property
     def is_main_test(self) -> bool:
@@ -160,7 +167,7 @@ class RepairSummary:
         """Its gain on its main test, what that hides, its largest loss anywhere, and how much else it changes."""
         main = self.main
         sentences = [f"{REPAIRS[main.method].title} takes {main.questions} {main.movement}, {main.judgement()}."]
-        sentences += [f"It {fault}." for fault in main.faults()]
+        sentences += [f"It {fault}." for fault in main.faults().values()]
         return " ".join([*sentences, self._harm()])
 
     def details(self) -> Iterator[str]:
@@ -181,7 +188,7 @@ class RepairSummary:
             interval = Interval(result.ci_low, result.ci_high).describe()
             change = f"{result.gain:+z.0f} points; {interval}; {counted(result.groups, 'group')}"
             sentences = [f"It takes {result.questions} {result.movement} ({change}), {result.judgement(len(others))}."]
-            yield " ".join(sentences + [f"It {fault}." for fault in result.faults()])
+            yield " ".join(sentences + [f"It {fault}." for fault in result.faults().values()])
 
         beyond = [row for row in self._own_side_effects() if row.is_beyond_training or row.prompt == ALL_OTHER]
         if beyond:
@@ -191,8 +198,11 @@ class RepairSummary:
         """Those that it was trained and tested on."""
         return (self.main.test, self.main.train, *(result.test for result in self._other_results()))
 
-    def warnings(self) -> Iterator[str]:
-        """Where its gain shows no counting, and where it answers without regard to the image. They name the model."""
+    def warnings(self) -> dict[str, str]:
+        """Where its gain shows no counting, and where it answers without regard to the image. They name the model.
+
+        Each stands under its kind, which is the same for all seeds.
+        """
         main, others = self.main, self._other_results()
         doubts = []
         if not main.helps():
@@ -200,17 +210,24 @@ class RepairSummary:
         for result in others:
             if result.has_hollow_gain(len(others)):
                 doubts.append(f"takes {result.questions} {result.movement}, {result.judgement(len(others))}")
-        if doubts:
-            yield f"{self._name()} {'. It '.join(doubts)}."
+        found = {"doubts": f"{self._name()} {'. It '.join(doubts)}."} if doubts else {}
         for result in [main, *others]:
-            for fault in result.faults():
-                yield f"{self._name()} {fault}."
+            for kind, fault in result.faults().items():
+                found[f"{kind} on {result.questions}"] = f"{self._name()} {fault}."
+        return found
+
+    def seed_name(self) -> str:
+        """What tells it from the same repair with other seeds."""
+        main = self.main
+        if main.method in MODEL_REPAIRS:
+            return MODEL_REPAIRS[main.method].model_name(main.model, main.seed)
+        return f"seed {main.seed}"
 
     def _name(self) -> str:
         main = self.main
         if main.method in MODEL_REPAIRS:
-            return f"The repair {MODEL_REPAIRS[main.method].model_name(main.model, main.seed)}"
-        return f"The {main.method} repair of {main.model} (trained on {main.train}, seed {main.seed})"
+            return f"The repair {self.seed_name()}"
+        return f"The {main.method} repair of {main.model} (trained on {main.train}, {self.seed_name()})"
 
     def _other_results(self) -> list[Result]:
         return [result for result in self.results if result.is_same_repair(self.main) and result is not self.main]
