@@ -67,7 +67,7 @@ def test_the_adapted_model_is_studied_like_any_other_but_never_on_what_it_learne
     without_the_copy = sizes | {("far", "open"): 1}
     assert dict(repair.set_index(["test", "prompt"])["n"]) == without_the_copy
     accuracy = table(study.results, "accuracy").set_index(["model", "dataset", "prompt"])["n"]
-    assert dict(accuracy[REPAIRED]) == sizes and accuracy[MODEL, "mixed", "open"] == 10
+    assert dict(accuracy[REPAIRED]) == without_the_copy and accuracy[MODEL, "mixed", "open"] == 10
     assert list(table(study.results, "baseline")["model"]) == [MODEL]
     assert set(table(study.results, "published_counting")["model"]) == {MODEL}
     probes = table(study.results, "probes").query("dataset == 'baseline'")

@@ -53,7 +53,8 @@ def fetch_step(plan: Plan, name: str, source: ModelSource) -> Step:
 
     def is_pinned_commit(stored: Path) -> bool:
         """Pinning the commit that an earlier fetch found changes nothing."""
-        record = replace(ModelRecord.read(stored), family_options=None, learned_photos=(), base=None)
+        record = replace(ModelRecord.read(stored), family_options=None, base=None)
+        record = replace(record, learned_photos=(), learned_sketches=())
         return record == ModelRecord.of(name, source, source.revision or "", local=False)
 
     def is_same_server(stored: Path) -> bool:

@@ -9,8 +9,10 @@ import pandas as pd
 from PIL import Image
 
 from countlens.core.errors import InputError
-from countlens.datasets.file import Sample, stream_samples
+from countlens.core.stamps import read_stamp
+from countlens.datasets.file import DatasetStamp, Sample, stream_pictures, stream_samples
 from countlens.datasets.images import image_size
+from countlens.datasets.photos.sketches import Sketches
 from countlens.inference.specs import RunStamp
 from countlens.models.provenance import photo_hash
 from countlens.models.record import ModelRecord
@@ -37,11 +39,16 @@ def refused(dataset: Path, positions: Iterable[int], prepare: Callable[[list[Sam
 
 
 def learned(dataset: Path, positions: Iterable[int], record: ModelRecord) -> dict[str, str]:
-    """The ids of the samples whose photo an exported model was trained on, each with that reason."""
-    hashes = set(record.learned_photos)
-    if not hashes:
+    """The ids of the samples whose photo, or its original, an exported model was trained on, each with that reason."""
+    if not record.learned_photos:
         return {}
-    return {sample.id: LEARNED for sample in stream_samples(dataset, positions) if photo_hash(sample.image) in hashes}
+    hashes, sketches = set(record.learned_photos), Sketches(record.learned_sketches)
+    are_photos = read_stamp(dataset, DatasetStamp).photos
+    reasons = {}
+    for picture in stream_pictures(dataset, list(positions)):
+        if photo_hash(picture.image) in hashes or (are_photos and sketches.has_original(picture.image)):
+            reasons |= {sample.id: LEARNED for sample in picture.samples}
+    return reasons
 
 
 def shown(samples: pd.DataFrame, stamp: RunStamp) -> pd.DataFrame:

@@ -2,8 +2,9 @@
 
 import hashlib
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from countlens.core.errors import InputError
 from countlens.core.files import write_text
@@ -22,6 +23,9 @@ class PromptKeys(BaseModel):
 class Provenance(BaseModel):
     learned_photos: tuple[str, ...] = ()
     """The `photo_hash` of each photo that a repair was trained or validated on."""
+
+    learned_sketches: tuple[Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]{171}=$")], ...] = ()
+    """Their sketches, by which a resized or re-encoded copy is known. See `countlens.datasets.photos.sketches`."""
 
     entry: PromptKeys = PromptKeys()
 

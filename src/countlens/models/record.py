@@ -59,6 +59,7 @@ class ModelRecord:
     files: str | None = None  # The hash of a folder, where `revision` took in hidden files and the model card too
     repair: AttachedRepair | None = None
     learned_photos: tuple[str, ...] = ()  # Of an export: the hashes of the photos that it was trained on
+    learned_sketches: tuple[str, ...] = ()  # And their sketches
     longest_side: int | None = None  # Of the images that a served model is sent
     other_revisions: tuple[str, ...] = ()  # Under which the journal may hold a served model's replies too
     long_answers: bool = False  # Off for a served model that a study met before `long_served_answers` existed

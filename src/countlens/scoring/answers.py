@@ -10,6 +10,7 @@ from countlens.core.parquet import read_parquet
 from countlens.core.stamps import require_same
 from countlens.datasets.file import DatasetStamp, read_samples
 from countlens.inference.specs import RunStamp
+from countlens.scoring.learned import learned_copies
 from countlens.scoring.parsing import after_thought, opened_thought, parse_count, parse_option
 from countlens.scoring.reading import read_answer
 from countlens.scoring.reading.labels import names_what_is_counted
@@ -27,6 +28,7 @@ ReadingRule = Callable[[pd.DataFrame], pd.Series]
 class Dataset(NamedTuple):
     samples: pd.DataFrame
     stamp: DatasetStamp
+    file: Path = Path()
 
 
 Datasets = Mapping[str, Dataset]
@@ -113,7 +115,7 @@ def _named_options(answers: pd.DataFrame, skip_thoughts: bool) -> pd.Series:
 
 def load_datasets(paths: Iterable[Path]) -> Datasets:
     """Each dataset under its name, without its images."""
-    return {path.stem: Dataset(*read_samples(path)) for path in paths}
+    return {path.stem: Dataset(*read_samples(path), path) for path in paths}
 
 
 def read_answers(paths: Iterable[Path], datasets: Datasets) -> Iterator[tuple[Path, pd.DataFrame, RunStamp]]:
@@ -134,7 +136,7 @@ def read_answers(paths: Iterable[Path], datasets: Datasets) -> Iterator[tuple[Pa
 def load_scored(paths: Iterable[Path], datasets: Datasets, rule: ReadingRule = read_counts) -> pd.DataFrame:
     """All the files as one table of scored answers, with `model`, `dataset` and each sample's FACTORS.
 
-    A model that was trained on a dataset is scored only on its test split.
+    A model that was trained on a dataset is scored only on its test split, and on no copy of a photo that it learned.
     """
     frames = []
     for path, answers, stamp in read_answers(paths, datasets):
@@ -146,5 +148,6 @@ def load_scored(paths: Iterable[Path], datasets: Datasets, rule: ReadingRule = r
         split = "test" if name in stamp.trained_on else dataset.stamp.scored_split
         if split:
             scored = scored[scored["split"] == split]
+        scored = scored[~scored["id"].isin(learned_copies(dataset.file, stamp.trained_on))]
         frames.append(scored.assign(model=model, dataset=name))
     return pd.concat(frames, ignore_index=True)

@@ -14,6 +14,7 @@ from countlens.core.parquet import read_parquet
 from countlens.core.stamps import Stamp, read_stamp
 from countlens.datasets.file import read_samples
 from countlens.scoring.answers import first_numbers, for_reading, read_counts, score, with_thought
+from countlens.scoring.learned import learned_copies
 from countlens.scoring.logs import LeftOut, read_log
 from countlens.scoring.logs.fields import Columns
 from countlens.scoring.metrics import summarise
@@ -120,7 +121,7 @@ def _read_own_answers(path: Path) -> pd.DataFrame:
 
 
 def _without_trained_rows(answers: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Of a dataset that a repaired model learned from, only the test split, as in the study's tables."""
+    """Of a dataset that a repaired model learned from, only the test split, and no copy of a photo that it learned."""
     trained_on = read_stamp(path, _PromptStamp).trained_on
     if not trained_on:
         return answers
@@ -130,11 +131,15 @@ def _without_trained_rows(answers: pd.DataFrame, path: Path) -> pd.DataFrame:
             f"{path} holds the answers of a model that was trained on {', '.join(trained_on)}, and only its study "
             "knows which rows it saw. Score the file where it lies in the study, under results/answers/."
         )
-    if dataset.stem not in trained_on:
-        return answers
-    if "split" not in answers or not answers["split"].eq("test").any():
-        raise InputError(f"{path} holds no answer about a test image, and the model was trained on {dataset.stem}.")
-    return answers[answers["split"] == "test"]
+    if dataset.stem in trained_on:
+        if "split" not in answers or not answers["split"].eq("test").any():
+            raise InputError(f"{path} holds no answer about a test image, and the model was trained on {dataset.stem}.")
+        answers = answers[answers["split"] == "test"]
+    if copies := learned_copies(dataset, trained_on):
+        answers = answers[~answers["id"].isin(copies)]
+        if answers.empty:
+            raise InputError(f"{path} holds only answers about copies of the photos that the model was trained on.")
+    return answers
 
 
 def _dataset_of(answers: Path) -> Path | None:

@@ -26,6 +26,7 @@ from countlens.core.parquet import write_parquet
 from countlens.core.records import Record, write_record
 from countlens.core.stamps import read_stamp, running_job
 from countlens.datasets.file import DatasetStamp, write_dataset
+from countlens.datasets.photos.sketches import sketch
 from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_rows
 from countlens.inference.specs import AnswersStamp, Asking, WayOfAsking
@@ -33,6 +34,7 @@ from countlens.models.local.pretrained import load_processor
 from countlens.models.record import ModelRecord
 from countlens.scoring.writing import write_tables
 from countlens.study.currency import changed_inputs, current_warnings, last_plan
+from tests.workflow.studies import photo
 
 OFFSET = ModelRepair("offset", "An offset", train="drill", weights="results/offsets/{model}/{seed}/offset.safetensors")
 CLOSED = WayOfAsking(
@@ -98,7 +100,7 @@ GAINS = Path("results/tables/repair.csv")
 def write_trained_study(base):
     """In the working directory. Returns the weights of a repair that learned from the photos called drill."""
     for name in ("baseline", "drill", "side-effects"):
-        images = [("", name.encode()) for name in "abcd"]
+        images = [("", photo(count)) for count in range(4)]
         write_dataset(Path(f"results/datasets/{name}.parquet"), SAMPLES, images, DatasetStamp(photos=name == "drill"))
     base = replace(base, name="m")
     base.write(Path("results/models/m.json"))
@@ -156,8 +158,9 @@ def test_a_new_method_is_tabulated_and_exported_once_these_weights_are_tested(st
     assert "| closed | 1 to 9 | 4 | 25.0 | 75.0 | +50.0" in card
     assert "| rewriting | 1 | 100.0" in card
     assert "\n\n    m says <b>1</b>.\n" in card
-    learned = json.loads((folder / "countlens.json").read_text())["learned_photos"]
-    assert set(learned) == {hashlib.sha256(image).hexdigest() for image in (b"a", b"b")}
+    provenance = json.loads((folder / "countlens.json").read_text())
+    assert set(provenance["learned_photos"]) == {hashlib.sha256(photo(count)).hexdigest() for count in (0, 1)}
+    assert set(provenance["learned_sketches"]) == {sketch(photo(count)) for count in (0, 1)}
 
     with pytest.raises(InputError, match="PEFT folder can't hold"):
         export(None, study / "peft", study, None, "offset", None, adapter_only=True)

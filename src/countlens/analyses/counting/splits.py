@@ -11,6 +11,7 @@ from countlens.datasets.photos.details import DetailsStamp
 from countlens.inference.screening import LEARNED
 from countlens.inference.specs import RunStamp
 from countlens.scoring.answers import Datasets
+from countlens.scoring.learned import learned_copies
 
 
 def in_chosen_splits(scored: pd.DataFrame, details: Iterable[Path]) -> pd.DataFrame:
@@ -35,11 +36,14 @@ def with_splits(
 
 
 def _covered(run: RunStamp, dataset: str, datasets: Datasets, of_folder: str) -> str:
-    if dataset in run.trained_on:
-        return "test split only, since it learned from the others"
     split = datasets[dataset].stamp.scored_split
     words = f"{split} split only" if split else of_folder
-    if LEARNED not in run.set_aside.values():
+    if dataset in run.trained_on:
+        words = "test split only, since it learned from the others"
+    if learned_copies(datasets[dataset].file, run.trained_on):
+        untrained = "without copies of its training photos"
+    elif LEARNED in run.set_aside.values():
+        untrained = "without those that it was trained on"
+    else:
         return words
-    untrained = "without those that it was trained on"
     return f"{words}, {untrained}" if words else untrained

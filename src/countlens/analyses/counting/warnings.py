@@ -107,8 +107,8 @@ def learned_photos(model: str, runs: Sequence[ReadabilityRow]) -> Iterator[str]:
     by_dataset = {run.dataset: run.learned for run in runs if run.learned}
     for dataset, n_questions in by_dataset.items():
         yield (
-            f"{model} was trained on the photos of {counted(n_questions, 'question')} in {dataset}. "
-            "These are left out of its scores, which cover only the other photos."
+            f"{model} was trained on the photos of {counted(n_questions, 'question')} in {dataset}, or on "
+            "copies of them. These are left out of its scores, which cover only the other photos."
         )
 
 

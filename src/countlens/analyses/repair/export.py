@@ -1,7 +1,7 @@
 """`countlens export`: a repaired model as a folder, with a card of its measured gains and harms."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from countlens.analyses.repair.tensors import make_readable
 from countlens.core.errors import InputError
 from countlens.core.records import was_made_from
 from countlens.core.stamps import read_stamp
-from countlens.datasets.file import DatasetStamp, read_samples, stream_samples
+from countlens.datasets.file import DatasetStamp, read_samples, stream_pictures
+from countlens.datasets.photos.sketches import sketch
 from countlens.models.local.export import load_base, save_greedy_settings, save_with_rows
 from countlens.models.provenance import PromptKeys, Provenance, photo_hash
 from countlens.models.record import ModelRecord
@@ -78,15 +79,17 @@ def _require_tested(study: Path, weights: Path) -> None:
 
 def _provenance(study: Path, weights: Path, base: ModelRecord) -> Provenance:
     """A base model that is itself an export hands on its photos."""
-    learned = set(base.learned_photos)
+    learned, sketches = set(base.learned_photos), set(base.learned_sketches)
     for name, content in _training_sets(weights).items():
         dataset = study / dataset_file(name)
         if not dataset.is_file() or read_stamp(dataset, DatasetStamp).content != content:
             raise InputError(f"{dataset} is no longer what {weights} was trained on. Run the study to its end first.")
-        learned |= _learned_photos(dataset)
+        for photo in _learned_photos(dataset):
+            learned.add(photo_hash(photo))
+            sketches.add(sketch(photo))
     feeding = base.feeding
     entry = PromptKeys(template=feeding.template, template_options=feeding.template_options, text_first=base.text_first)
-    return Provenance(learned_photos=tuple(sorted(learned)), entry=entry)
+    return Provenance(learned_photos=tuple(sorted(learned)), learned_sketches=tuple(sorted(sketches)), entry=entry)
 
 
 def _training_sets(weights: Path) -> dict[str, str]:
@@ -97,13 +100,14 @@ def _training_sets(weights: Path) -> dict[str, str]:
     return {head.train: head.content}
 
 
-def _learned_photos(dataset: Path) -> set[str]:
+def _learned_photos(dataset: Path) -> Iterator[bytes]:
     """The validation split counts too, since it chose the weights."""
     samples, stamp = read_samples(dataset)
     if not stamp.photos:
-        return set()
+        return
     positions = samples.index[samples["split"].isin(["train", "validation"])]
-    return {photo_hash(sample.image) for sample in stream_samples(dataset, positions)}
+    for picture in stream_pictures(dataset, list(positions)):
+        yield picture.image
 
 
 def write_model(weights: Path, base: ModelRecord, folder: Path, unmerged: bool = False) -> Description:

@@ -46,10 +46,14 @@ def fetch_model(name: str, source: ModelSource) -> ModelRecord:
 
     base = _fetch_base(name, source, folder)
     revision = hash_checkpoint(folder) if local else folder.name  # The hub's cache names a folder after its commit.
-    learned = Provenance.read(folder).learned_photos + (base.learned_photos if base else ())
+    provenance = Provenance.read(folder)
+    learned = provenance.learned_photos + (base.learned_photos if base else ())
+    sketches = provenance.learned_sketches + (base.learned_sketches if base else ())
     family_options = family_feeding(source, folder, base.folder() if base else folder)
     record = ModelRecord.of(name, source, revision, local)
-    record = replace(record, base=base, family_options=family_options, learned_photos=learned)
+    record = replace(
+        record, base=base, family_options=family_options, learned_photos=learned, learned_sketches=sketches
+    )
     if record.library != "open_clip" and base is None:
         _check_config(record, folder / "config.json")
     return record
