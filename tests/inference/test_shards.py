@@ -1,3 +1,5 @@
+import os
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -16,7 +18,8 @@ from countlens.inference.shard import infer_shard
 from countlens.inference.specs import AnswersStamp, Asking
 from countlens.inference.states import END, read_states
 from countlens.inference.ways import built_in_way, caption_way
-from countlens.launcher.models import continued_dtype
+from countlens.launcher.precision import continued_dtype
+from countlens.models.record import ModelRecord
 from countlens.study.loading import load_config
 from countlens.study.store import Key
 from tests.inference.stamps import answers_stamp
@@ -179,7 +182,29 @@ def test_auto_goes_on_in_the_precision_that_the_work_began_in(tmp_path, monkeypa
     family = "0123456789abcdef"
     shard = tmp_path / f"results/store/{family}-aa_0of2/shards/answers/m/d/0.parquet"
     write_parquet(shard, pd.DataFrame(), answers_stamp(dtype="bfloat16"))
-    assert continued_dtype("auto", Key.parse(f"{family}-aa_1of2")) == "bfloat16"
-    assert continued_dtype("auto", Key.parse(f"{family}-bb_0of1")) == "bfloat16"  # A way of asking that is added later
-    assert continued_dtype("auto", Key.parse(f"{family}.2-aa_1of2")) == "auto"  # A forced redo begins anew.
-    assert continued_dtype("float32", Key.parse(f"{family}-aa_1of2")) == "float32"
+    record = ModelRecord("m", "org/m", "r", local=False)
+    first = tmp_path / "results/store" / ("e" * 16) / "answers/m/e.parquet"
+    write_parquet(first, pd.DataFrame(), answers_stamp(dtype="float32"))
+    os.utime(first, (0, 0))
+    assert continued_dtype("auto", Key.parse(f"{family}-aa_1of2"), record) == "bfloat16"
+    assert continued_dtype("auto", Key.parse(f"{family}-bb_0of1"), record) == "bfloat16"  # A later way of asking
+    assert continued_dtype("auto", Key.parse(f"{family}.2-aa_1of2"), record) == "float32"  # A forced redo
+    assert continued_dtype("float16", Key.parse(f"{family}-aa_1of2"), record) == "float16"
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "dtype"),
+    [
+        ("answers/m/baseline.parquet", {}, "float32"),
+        ("shards/answers/m/baseline/0.parquet", {}, "float32"),
+        ("other_tasks/m+adapter-1.parquet", {"revision": "r+weights"}, "float32"),
+        ("answers/m2/baseline.parquet", {}, "auto"),
+        ("answers/m/baseline.parquet", {"revision": "other"}, "auto"),
+        ("answers/m/baseline.parquet", {"settings": Asking(dtype="float32", ways=())}, "auto"),
+    ],
+)
+@pytest.mark.parametrize("model", ["m", "m+adapter-0"])
+def test_auto_gives_a_model_and_its_repairs_one_precision(tmp_path, monkeypatch, model, path, fields, dtype):
+    monkeypatch.chdir(tmp_path)
+    write_parquet(tmp_path / "results/store" / ("a" * 16) / path, pd.DataFrame(), answers_stamp(**fields))
+    assert continued_dtype("auto", Key("b" * 16), ModelRecord(model, "org/m", "r", local=False)) == dtype

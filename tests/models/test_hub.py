@@ -3,11 +3,14 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from countlens.models.local import fetch as fetching
+from countlens.study.loading import load_config
 from tests.server import Reply, serve
 
 COMMIT = "a" * 40
@@ -45,3 +48,18 @@ def test_the_cache_serves_when_the_hub_refuses_and_only_if_it_is_whole(tmp_path)
         assert "can't read gated repositories" in fetch("empty")
         next(tmp_path.glob("cache/hub/*/snapshots/*/pytorch_model-2.bin")).unlink()
         assert "pytorch_model-2.bin" in fetch(offline="1")
+
+
+def test_code_that_the_catalog_trusts_is_fetched_at_a_fixed_commit(tmp_path, monkeypatch):
+    def download(checkpoint, revision, ignore_patterns):
+        (snapshot := tmp_path / (revision or "newest")).mkdir()
+        for name, data in FILES.items():
+            (snapshot / name).write_bytes(data)
+        return snapshot
+
+    monkeypatch.setattr(fetching, "snapshot_download", download)
+    monkeypatch.setattr(fetching, "_list_files", lambda source: [])
+    trusted = [entry.source for entry in load_config({}).catalog.values() if entry.trust_remote_code]
+    for source in trusted:
+        assert re.fullmatch("[0-9a-f]{40}", fetching.fetch_model("m", source).revision)
+    assert fetching.fetch_model("m", trusted[0].model_copy(update={"revision": COMMIT})).revision == COMMIT

@@ -65,6 +65,7 @@ def test_a_table_that_is_out_of_date_is_not_quoted(outline):
     [
         ({"revision": "def"}, "differ in revision: abc in results/answers/m/baseline.parquet; def in "),
         ({"dtype": "bfloat16"}, "differ in dtype: float32 in results/answers/m/baseline.parquet; bfloat16 in "),
+        ({"model": "m+adapter-0", "revision": "abc+1", "dtype": "bfloat16"}, "results of m differ in dtype"),
         ({"versions": {"torch": "2.1"}}, "differ in torch: 2.0 in results/answers/m/baseline.parquet; 2.1 in "),
         ({"way_versions": {"brief": {"torch": "2.1"}}}, "torch: 2.0 in results/answers/m/baseline.parquet and 1 more"),
     ],

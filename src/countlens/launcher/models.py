@@ -5,15 +5,14 @@ from typing import Any
 
 from countlens.analyses.repair.methods import MODEL_REPAIRS
 from countlens.core.jobs import ready
-from countlens.core.stamps import read_stamp, stamp_fields
 from countlens.inference.first_check import require_sound
-from countlens.inference.specs import RunStamp
+from countlens.launcher.precision import continued_dtype
 from countlens.models.load import connect, load_model
 from countlens.models.protocols import Model
 from countlens.models.record import ModelRecord
 from countlens.models.specs import Connection
 from countlens.study.order import JobOrder
-from countlens.study.store import STORE, Key
+from countlens.study.store import Key
 
 
 def load_for(snakemake: Any, order: JobOrder) -> Model:
@@ -24,7 +23,7 @@ def load_for(snakemake: Any, order: JobOrder) -> Model:
         return connect(ModelRecord.read(record_file), Connection.model_validate(connection), journal)
 
     random_encoder = order.settings.get("keep") == "encoder"
-    dtype = continued_dtype(str(order.settings["dtype"]), Key.parse(order.key))
+    dtype = continued_dtype(str(order.settings["dtype"]), Key.parse(order.key), ModelRecord.read(record_file))
     asked_for_gpu = bool(resources.get("gpu")) or "gpu" in str(resources.get("gres"))
     given_gpu = asked_for_gpu and snakemake.params.on_cluster
     model = load_model(record_file, resources.device, dtype, random_encoder, given_gpu)
@@ -33,18 +32,6 @@ def load_for(snakemake: Any, order: JobOrder) -> Model:
     model = _with_repair(model)
     ready()
     return model
-
-
-def continued_dtype(wanted: str, key: Key) -> str:
-    """Answers of two precisions can't be joined, so `auto` goes on as the work began, on whichever machine."""
-    if wanted != "auto" or not key.share:
-        return wanted
-    folders = [folder for folder in STORE.glob(f"{key.family}*") if Key.parse(folder.name).stem == key.stem]
-    finished = [file for folder in folders for file in folder.rglob("[!.]*.parquet")]
-    for file in sorted(finished):
-        if not stamp_fields(file).get("skipped"):
-            return read_stamp(file, RunStamp).dtype
-    return wanted
 
 
 def _with_repair(model: Model) -> Model:

@@ -45,6 +45,12 @@ FAMILY_FEEDING = {
 }
 """By `model_type` in a checkpoint's config.json. A test keeps it equal to the entries of config/catalog.yaml."""
 
+PINNED_CODE = {"allenai/Molmo-7B-D-0924": "cab33fb7f1a40091911f81165f8481920621948f"}
+"""The commit that is fetched of each checkpoint whose own code the catalog trusts, unless its entry has a `revision`.
+
+A `revision` in the catalog would be part of the model's key, and so redo the studies that have fetched another commit.
+"""
+
 # A sliding window, recurrent layers, or a prompt that attends both ways. It matches model types and hub ids.
 _REREADS_PROMPT = re.compile(r"gemma-?3|qwen3[._]5|paligemma", re.IGNORECASE)
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from countlens.analyses.losses import losses_of
 from countlens.analyses.paths import dataset_file, model_file
 from countlens.core.stamps import STAMPED, Stamp, read_stamp
+from countlens.models.families import PINNED_CODE
 from countlens.models.feeding import fed_differently
 from countlens.models.record import ModelRecord
 from countlens.scoring.words import Tables
@@ -59,8 +60,11 @@ def _mixed_runs(outline: Outline, current: Collection[str]) -> Iterator[str]:
         stamp = read_stamp(Path(file), Conditions)
         if not stamp.model:
             continue
+        base = stamp.model.partition("+")[0]
         for condition, value in stamp.must_agree():
-            made_with[stamp.model, condition][value].append(file)
+            # A repaired model has other weights than its base, and is compared with it in all else.
+            model = stamp.model if condition == "revision" else base
+            made_with[model, condition][value].append(file)
 
     for (model, condition), by_value in sorted(made_with.items()):
         if len(by_value) > 1:
@@ -75,7 +79,8 @@ def _unpinned(outline: Outline) -> Iterator[str]:
     for model in outline.fetched:
         entry = outline.plan.entry(model)
         path = Path(model_file(model))
-        if not entry.trust_remote_code or entry.revision or not path.is_file():
+        is_pinned = entry.revision or entry.checkpoint in PINNED_CODE
+        if not entry.trust_remote_code or is_pinned or not path.is_file():
             continue
         record = ModelRecord.read(path)
         if not record.local:

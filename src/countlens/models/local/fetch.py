@@ -11,7 +11,7 @@ from huggingface_hub.errors import GatedRepoError, HFValidationError, OfflineMod
 
 from countlens.core.errors import InputError
 from countlens.core.files import read_json
-from countlens.models.families import family_feeding
+from countlens.models.families import PINNED_CODE, family_feeding
 from countlens.models.provenance import Provenance
 from countlens.models.record import ADAPTER, ModelRecord, base_of, hash_checkpoint
 from countlens.models.specs import Fetching, ModelSource
@@ -76,6 +76,7 @@ def _fetch_base(name: str, source: ModelSource, folder: Path) -> ModelRecord | N
 
 def _download(name: str, source: ModelSource) -> Path:
     checkpoint = source.checkpoint
+    source = source.model_copy(update={"revision": source.revision or PINNED_CODE.get(checkpoint)})
     try:
         files = _list_files(source)
         only_pickles = bool(files) and not any(file.endswith(".safetensors") for file in files)
