@@ -56,7 +56,7 @@ class _Results:
 def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
     """Read the stored interventions, answers, probes and adapter sweeps, and make all the tables."""
     datasets = load_datasets(inputs["datasets"])
-    samples, _ = datasets[BASELINE]
+    samples = datasets[BASELINE].samples
     answers = load_scored(inputs["answers"], datasets)
     answers = answers[answers["prompt"] == CLOSED]
 

@@ -34,7 +34,8 @@ def paper_tables(scored: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def dataset_sizes(datasets: Datasets) -> pd.DataFrame:
     """The number of samples and of distinct targets in each split. A dataset without splits is all test."""
     rows = []
-    for name, (samples, _) in datasets.items():
+    for name, dataset in datasets.items():
+        samples = dataset.samples
         if "split" not in samples:
             samples = samples.assign(split="test")
         labels = {split: samples.loc[samples["split"] == split, "label"] for split in _SPLITS}

@@ -21,7 +21,7 @@ _THUMBNAIL = 32
 _LENGTH = 64
 _STEPS = 16  # To a grey level
 
-_CLOSE = 3.0
+_CLOSE = 8
 """The root mean square, in grey levels, by which the thumbnail of a copy may differ."""
 _TWINS = 3
 """So many of the sketched photos may be copies of one another."""
