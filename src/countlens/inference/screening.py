@@ -44,7 +44,7 @@ def learned(dataset: Path, positions: Iterable[int], record: ModelRecord) -> dic
         return {}
     hashes, sketches = set(record.learned_photos), Sketches(record.learned_sketches)
     are_photos = read_stamp(dataset, DatasetStamp).photos
-    reasons = {}
+    reasons: dict[str, str] = {}
     for picture in stream_pictures(dataset, list(positions)):
         if photo_hash(picture.image) in hashes or (are_photos and sketches.has_original(picture.image)):
             reasons |= {sample.id: LEARNED for sample in picture.samples}

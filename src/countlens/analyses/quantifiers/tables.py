@@ -58,7 +58,7 @@ _ROW_TYPES: Mapping[str, type[_Row]] = {
 def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
     """Read the stored answers, datasets and ratings, and make all the tables."""
     datasets = load_datasets(inputs["datasets"])
-    samples = {name: frame for name, (frame, _) in datasets.items()}
+    samples = {name: dataset.samples for name, dataset in datasets.items()}
     answers = {}
     set_aside = {}
     for path, frame, stamp in read_answers(inputs["answers"], datasets):
