@@ -13,8 +13,8 @@ from countlens.datasets.scenes import objects
 
 Words = tuple[str, ...]
 
-_JOINING_MARK = re.compile(r"(?<=\w)-(?=\w)|_")
-_WORD_OR_MARK = re.compile(r"\w+|\S")
+_JOINING_MARK = re.compile(r"(?<=[^\W_])[-_](?=[^\W_])")
+_WORD_OR_MARK = re.compile(r"[^\W_]+|_+|\S")
 _ADJECTIVES = {"circle": "circular", "triangle": "triangular"}
 
 
@@ -123,16 +123,20 @@ def _both_numbers(name: str, subject: Subject) -> list[tuple[str, Name]]:
 
 @lru_cache(maxsize=1024)
 def _singular(label: str) -> str | None:
-    """The singular whose plural is this label, if there is one."""
+    """None where the label is no English plural that inflect knows."""
     import inflect  # It takes seconds to import.
 
-    if not has_letter(label):
+    noun, bracket, remark = label.partition(" (")  # As in "bows (weapon)"
+    if not has_letter(noun):
         return None
-    noun, bracket, remark = label.partition(" (")
-    guesses = [inflect.engine().singular_noun(noun) if has_letter(noun) else False, noun.removesuffix("s")]
-    for guess in guesses:
-        if isinstance(guess, str) and has_letter(guess) and split_words(plural(guess)) == split_words(noun):
-            return guess + bracket + remark
+    if noun.endswith("ae"):
+        return noun.removesuffix("e") + bracket + remark
+    modern, classical = inflect.engine(), inflect.engine()
+    classical.classical(ancient=True)  # For "fungi" and "stomata"
+    for engine in (modern, classical):
+        singular = engine.singular_noun(noun)
+        if singular and has_letter(singular) and noun.lower() in (plural(singular).lower(), engine.plural(singular)):
+            return singular + bracket + remark
     return None
 
 
