@@ -17,7 +17,8 @@ _NUMBER = rf"(?:[0-9]{{1,6}}|{'|'.join(sorted(_VALUES, key=len, reverse=True))})
 _LETTERED_OPTION = rf"(?<!\w)[(\[]?([a-z])(?:[)\]][.:]?|[.:]| ?[=-])\s{{0,3}}({_NUMBER})"
 _LETTERED_OPTIONS = rf"{_LETTERED_OPTION}(?:[\s,;.|/*-]{{1,8}}(?:or )?{_LETTERED_OPTION})+"
 _LISTED = rf"""["']?{_NUMBER}["']?"""
-_OPTIONS = rf"(?<![\w.]){_LISTED}(?:(?:,? or |\s?[,|]\s{{0,3}}){_LISTED})+|\[{_LISTED}\]|[0-9]+(?: ?/ ?[0-9]+){{2,}}"
+_SLASHED = r"\b[0-9]{1,6}(?: ?/ ?[0-9]{1,6}\b){2,}"  # Three at least, since "6/2" is a division
+_OPTIONS = rf"(?<![\w.]){_LISTED}(?:(?:,? or |\s?[,|]\s{{0,3}}){_LISTED})+|\[{_LISTED}\]|{_SLASHED}"
 
 _SLOT_NAME = r"(?:(?:your|the)[ _])?(?:final[ _])?(?:number|count|integer|int|answer|value|num|digits?|total|n|x)"
 _NAMED_SLOT = rf"(?:<{_SLOT_NAME}>|\[{_SLOT_NAME}\]|\{{{_SLOT_NAME}\}}|\b(?-i:[NXnx]|NUMBER)\b)"

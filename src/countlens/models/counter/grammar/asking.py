@@ -15,7 +15,8 @@ WOULD_YOU = f"[{_POLITELY}] [help [me|us] [to]|try (to|and)|go ahead and]"
 
 _TELL = any_of(
     "(tell|telling|give|giving|get|getting|send|show|remind|inform|advise) [me|us] [of]|(let|letting) (me|us) know",
-    "(find|finding|work|working|figure|figuring) out|(write|note|jot|put) down|report back|(add|sum|count|tally|total|tot) up",
+    "(find|finding|work|working|figure|figuring) out|(write|note|jot|put) down|report back",
+    "(add|sum|count|tally|total|tot) up",
     "(answer|reply|respond|come back|get back to me|come up|hit me|provide me|furnish me) with|read (off|out)",
     word_from("""say state stating report reporting provide providing furnish supply share return output print write
         type enter record note log list name specify indicate declare announce reveal disclose determine determining
@@ -41,7 +42,8 @@ _SEE = any_of(
         distinguish"""),
     "(make|pick) out|(count|tally) up|come up with",
 )
-_SAW = word_from("saw counted spotted found detected observed noticed")
+_SAW = word_from("saw seen counted spotted found detected observed noticed identified tallied got")
+_SEEING = word_from("seeing counting spotting finding detecting observing noticing getting")
 _SHOW = word_from("contain have show depict hold include feature display present capture portray reveal")
 _SHOWS = word_from("contains has shows depicts holds includes features displays presents captures portrays reveals")
 _VIEWER = "(you|we|i|one|a (person|viewer)|your eyes)"
@@ -54,8 +56,8 @@ _BEING_THERE = any_of(
     "[do] (appear|appears|exist|exists|occur|show up|turn up|feature)|(appear|seem) to be [there|present]",
     f"[do|does|can|could|would] {_VIEWER} [can|could|are able to|manage to] {_SEE}",
     f"do you (make [it]|get)|did you {_SEE}|[have] you [have] {_SAW}",
-    f"are you (able to {_SEE}|seeing|counting)|[do] (we|i) have|[have] (we|i) got",
-    "(are we|am i|we are|i am) (looking at|seeing|dealing with|working with|talking [about])",
+    f"(are (you|we)|(you|we) are|am i|i am) (able to {_SEE}|{_SEEING}|looking at|(dealing|working) with|talking about)",
+    "[do] (we|i) have|[have] (we|i) got|are we talking",
     f"(does|do) {_IT} {_SHOW}|{_IT} {_SHOWS}|has {_IT} got|is {_IT} showing",
     f"(populate|occupy|are part of|made it into|are (spread|scattered) (over|around)) {IMAGE}",
 )
@@ -75,7 +77,7 @@ _THEM = "(them|these|those)"
 
 # The request
 
-_EXACT = word_from("""exact precise accurate correct actual true final quick grand full complete approximate rough
+_EXACT = word_from("""exact precise accurate correct right actual true final quick grand full complete approximate rough
     estimated resulting numeric numerical integer""")
 _TOTAL = (
     "(count|total|tally|quantity|qty|headcount|head count|census|sum total|total (number|count|amount|quantity|tally))"
@@ -86,6 +88,7 @@ _HOW_MANY = "[about|around] how many"
 _COUNT = "(count|counting|recount|tally|tallying|quantify|(count|counting|tally|total|add|tot) up)"
 _ONE_BY_ONE = "[up] [once|one by one|one at a time]"
 _YOU_GET = "((do|would|did) (you|i|we) (get|reach|end up with|arrive at|come up with)|(does|do) (that|it|they) come to)"
+_IF_YOU_COUNT = f"(if|when|after|once|by) [you|i|we] [were to|had to|have] ({_COUNT}|counted|tallied)"
 _THING_COUNT = f"[{_EXACT}] [total] (THING|THINGS) {_TOTAL}"
 _NUMBER_OF_THINGS = any_of(
     f"({_A} {_TOTAL} (of|for)|(the|your|an) [{_EXACT}] {_AMOUNT} of|a {_EXACT} number of) {_COUNTED}",
@@ -100,7 +103,8 @@ _ASKS = any_of(
     f"[there are|you (see|can see|count)|{IMAGE} {_SHOWS}] {_HOW_MANY} [of] {_COUNTED}",
     f"[what would|what does] {_NUMBER_OF_THINGS} {_EQUALS}",
     f"[(find|identify|detect) and] {_COUNT} {_EVERY_ONE} {_ONE_BY_ONE}",
-    f"[what [{_AMOUNT}] {_YOU_GET}] (if|when|after) [you|i|we] [were to|had to] ({_COUNT}|counted) {_EVERY_ONE}",
+    f"[what [{_AMOUNT}] {_YOU_GET}|{_HOW_MANY} ({_YOU_GET}|are there)|{_A} {_AMOUNT}] {_IF_YOU_COUNT} {_EVERY_ONE}",
+    f"(what|where) (would|do) you put the {_AMOUNT} of {_COUNTED} [at]",
     f"(what|which) {_AMOUNT} of THINGS [{_ARE_THERE}]|what {_AMOUNT} {_YOU_GET} for {_ALL} THINGS",
     "how many times (does (a|an|the) THING|do [the] THINGS|(a|an|the) THING) (appear|appears|occur|occurs|show up)",
     f"how numerous (are {_ALL} THINGS|{_ALL} THINGS are)|{_ALL} THINGS (number|total|come to|are) how many",
@@ -117,15 +121,15 @@ _ASKS_BACK = any_of(
     f"{_COUNT} [{_THEM}] [all] {_ONE_BY_ONE}|(add|total) {_THEM} up",
     f"({_A} {_TOTAL}|(the|their) [{_EXACT}] {_AMOUNT}) [of {_THEM}] [{_ARE_THERE}|you get]",
     f"what [{_AMOUNT}] ({_YOU_GET}|you (get|got))|that (number|count|total)",
-    f"(if|when) (you|i) (count|counted) {_THEM}",
 )
 
 # Naming the subject before the request
 
 LOOK = any_of(
-    "(look|looking|glance|glancing|[after|by] looking) [at|over|through]|go (through|over)|check [out]",
+    "(look|looking|glance|glancing|peek) [at|over|through]|(go|going) (through|over)|check [out]",
     "[take|have|taking] a [good|close|careful|quick|closer] (look|glance|peek) [at]",
-    "(refer|referring|pay attention) to|(focus|focusing) on|[after|by|upon] (examining|inspecting|viewing)",
+    "(refer|referring|pay attention) to|(focus|focusing) on",
+    word_from("examining inspecting studying observing scanning viewing checking"),
     word_from("examine inspect study observe scan view consider considering see survey search given using use"),
 )
 SOME = "[some|several|many|multiple|a few|a (number|bunch|lot|set|collection|group) of|lots of|various]"
@@ -152,6 +156,7 @@ CONDITION_LIKE_AN_ASIDE = any_of(
 PHRASES = [
     Phrase(Role.ASKS, f"{_LEAD} {_ASKS}"),
     Phrase(Role.ASKS, f"{_LEAD} {_WITHOUT_ARTICLE} {_EQUALS}", opens_clause=True),
+    Phrase(Role.ASKS_BACK, f"{_IF_YOU_COUNT} {_THEM} [all] {_ONE_BY_ONE}"),
     Phrase(Role.MENTIONS, _MENTIONS, opens_clause=True),
     Phrase(Role.ASKS_BACK, f"{_LEAD} {_ASKS_BACK}", opens_clause=True),
 ]

@@ -43,7 +43,7 @@ _WORDS = any_of(
     "(word|written) form|[a|an|the|one] [single] [english] number (word|words)|the [english] word for the number",
 )
 _OPTIONS_ARE = """[the|these] [following|given|available|possible|provided|listed] [answer]
-    (options|choices|answers|values|numbers|list) [are|below|above|given|provided]"""
+    (options|choices|answers|values|numbers|(the|this) [following] list) [are|below|above|given|provided]"""
 _FORMS = {
     Role.NOTHING: _SHORT,
     Role.NUMBER: _NUMBER,
@@ -122,12 +122,13 @@ def _form_phrases() -> list[Phrase]:
 
 _IN_A_CLAUSE = any_of(
     _NO_EXTRAS,
-    _CHOICE,
+    f"{_CHOOSE} (from|among|between) OPTIONS",
     f"{WOULD_YOU} {_RESPOND}",
     f"{_NOT_IN} [full] sentence",
     f"(in|as|using|with|of) {_FORMAT} {_TEMPLATE}|(as|like|inside) [this] {_TEMPLATE}",
 )
 _OPENING_A_CLAUSE = any_of(
+    _CHOICE,
     _USE_TEMPLATE,
     "OPTIONS",
     f"(no|without|do not use|avoid) [any] ({_CLUTTER} [or {_CLUTTER}]|sentence)",
@@ -140,7 +141,7 @@ PHRASES = [
     Phrase(Role.NOTHING, _IN_A_CLAUSE),
     Phrase(Role.NOTHING, _OPENING_A_CLAUSE, opens_clause=True),
     *_form_phrases(),
-    Phrase(Role.NUMBER, f"{_CHOOSE} (a|the|one) [correct|right|closest] number {_AMONG}"),
+    Phrase(Role.NUMBER, f"{_CHOOSE} (a|the|one) [correct|right|closest] number {_AMONG}", opens_clause=True),
     Phrase(Role.DIGITS, f"[{_REPLY}] numerically|{_NOT_IN} (word|words|spelled out)"),
     Phrase(Role.WORDS, f"{_NOT_IN} (digit|digits|numeral|numerals|figures)"),
     Phrase(Role.WORDS, f"{WOULD_YOU} {_SPELL_OUT}", opens_clause=True),

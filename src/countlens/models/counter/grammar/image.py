@@ -6,7 +6,7 @@ PICTURE = any_of(
     word_from("""image picture photo photograph pic img scene frame figure shot snapshot snap screenshot drawing
         illustration diagram graphic canvas view visual rendering render artwork composition attachment upload
         micrograph slide smear sample scan"""),
-    "field of view|(microscope|visual) field",
+    "field of view|(microscope|visual|this) field|(attached|image|uploaded) file",
 )
 _GIVEN = word_from("given provided attached uploaded shown supplied presented displayed shared enclosed accompanying")
 _WHICH = word_from("following above input current present particular whole entire full complete")

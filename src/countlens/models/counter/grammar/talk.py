@@ -78,7 +78,8 @@ _IF_NONE = any_of(
 )
 _SAY_ZERO = "[answer|say|reply|respond|write|output|return|use|put|report|the answer is] [with] (0|zero)"
 _ADVICE = any_of(
-    f"{WOULD_YOU} {LOOK} [{IMAGE}|this|it]|[for|regarding|about|of] {IMAGE}",
+    f"({WOULD_YOU}|(if|when|as|once|after|by|upon|while|on) [you|i|we]) {LOOK} [{IMAGE}|this|it]",
+    f"[for|regarding|about|concerning|as for|of|with] {IMAGE}",
     f"{WOULD_YOU} (be|stay) [as] {_GOOD} [and {_GOOD}] [as (possible|you can)]",
     "(accuracy|precision) (matters|is important)",
     f"{WOULD_YOU} (double check [your (count|answer)]|[be careful] (do not|not to) miss (any|one) [of them])",
@@ -101,6 +102,7 @@ _COURTESY = any_of(
 _THANKS = any_of(
     "(thanks|thank you|thx|ty|cheers|many thanks) [so much|very much|a (lot|bunch|million)] [in advance]",
     "(thanks|thank you) for (your|the) help|lol|much appreciated|[i [would]] appreciate (it|your help)",
+    "[that|it] would be (great|helpful|nice|useful|lovely|appreciated)|would help",
     f"[(it|this) is|i need (it|this|the (number|count))] for (my|our|a|an|the) [{_WORK}] {_WORK}",
 )
 
