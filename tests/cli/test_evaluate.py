@@ -64,6 +64,16 @@ def test_after_any_commands_the_study_asks_only_what_one_of_them_named(seed):
         assert (model, url, parent, limit) in asked(read_config()) <= named
 
 
+def test_columns_are_kept_in_the_config_until_others_are_given():
+    assert run("m", "a/photos", "--url", LOCAL, "--columns", "count=gt, label=my class", "--columns", "x=X") == 0
+    assert run("n", "a/photos", "--url", LOCAL) == 0
+    assert read_config()["photos"]["photos"]["columns"] == {"count": "gt", "label": "my class", "x": "X"}
+    assert run("n", "a/photos", "--url", LOCAL, "--columns", "count=n") == 0
+    assert read_config()["photos"]["photos"]["columns"] == {"count": "n"}
+    with pytest.raises(SystemExit):
+        run("m", "a/photos", "--columns", "gt=count")
+
+
 def test_photos_and_scenes_that_are_added_by_hand_reach_no_server(tmp_path):
     run("m", "a/photos", "--url", HOSTED)
     run("org/mine", "a/photos")

@@ -338,6 +338,15 @@ def test_rows_with_one_wording_are_added_up(counts):
         counts({"metadata.csv": table + "a.jpg,pears,2"}, labels=fruits)
 
 
+def test_a_photo_that_lacks_a_row_has_no_sum(ask, counts):
+    table = "file_name,label,count\na.jpg,apples,3\na.jpg,pears,0\nb.jpg,pears,1\nc.jpg,Apple,2\nc.jpg,pears,2\n"
+    fruits = {"apples": "fruits", "apple": "fruits", "pears": "fruits"}
+    assert counts({"metadata.csv": table}, labels=fruits) == {("a.jpg", "fruits"): 3, ("c.jpg", "fruits"): 4}
+    assert "if there is none (1): b.jpg#fruits" in " ".join(ask({"metadata.csv": table}, labels=fruits).report())
+    with pytest.raises(InputError, match=r"No photo has a known count.*lacks a row"):
+        counts({"metadata.csv": "file_name,label,count\na.jpg,apples,3\nb.jpg,pears,1\nc.jpg,apple,1"}, labels=fruits)
+
+
 def test_no_false_plural():
     unchanged = ["bacteria", "nuclei", "larvae", "fungi", "stomata", "dice", "firemen", "menus", "bikinis", "livestock"]
     expected = {name: name for name in unchanged} | {
@@ -379,12 +388,11 @@ def test_a_sampled_photo_keeps_the_split_and_group_that_it_has_in_the_whole(tmp_
 
 @pytest.mark.parametrize(
     ("files", "name"),
-    [({"a.json": {"shapes": [{"label": "cat", "points": [[1, 2]]}]}}, "LabelMe"),
+    [({"x.json": '[{"version": 0, "shapes": [], "tracks": []}]'}, "backup of a CVAT task"),
      ({"x.json": '[{"image": "a.jpg", "annotations": [{"coordinates": {}}]}]'}, "CreateML"),
      ({"x.json": '[{"annotations": [{"result": [{"type": "rectanglelabels"}]}]}]'}, "Label Studio"),
      ({"x.json": {"a.jpg1": {"regions": [{"shape_attributes": {}}]}}}, "VIA"),
      ({"x.json": {"a.jpg": {"box_examples_coordinates": []}}}, "FSC-147"),
-     ({"x.xml": '<annotations><image name="a.jpg"/></annotations>'}, "CVAT"),
      ({"gt/a.mat": ""}, "MATLAB"),
      ({"labelTxt/a.txt": "1 1 2 1 2 2 1 2 cat 0", "data.yaml": "names: [cat]"}, "DOTA"),
      ({"a.txt": "1 1 2 1 2 2 1 2 cat 0", "data.yaml": "names: [cat]"}, "DOTA"),

@@ -50,11 +50,16 @@ def is_same_folder(one: Path, other: Path) -> bool:
     return one.is_dir() and one.samefile(other)
 
 
-def add_to_study(keys: Keys, named: NamedModel, photos: Path, limit: int | None, source: str) -> Addition:
-    """`source` names the config's file in messages."""
+def add_to_study(
+    keys: Keys, named: NamedModel, photos: Path, limit: int | None, source: str, columns: dict[str, str] | None = None
+) -> Addition:
+    """`source` names the config's file in messages. `columns` takes the place of those that the photos had."""
     before = study_plan(keys, source)
     keys = _follow_move(keys, before, photos)
     keys, dataset = _with_photos(keys, study_plan(keys, source), photos, limit, named.name)
+    if columns:
+        entry = keys["photos"][dataset] | {"columns": columns}
+        keys = keys | {"photos": keys["photos"] | {dataset: entry}}
     keys = merge(keys, named.as_keys())
     if (named.name, dataset) in before.evaluated:
         return Addition(keys, named.name, dataset)

@@ -10,6 +10,7 @@ import yaml
 from countlens.analyses.paths import PHOTO_DETAILS, dataset_file
 from countlens.analyses.plan import Plan
 from countlens.cli.additions import Addition, add_to_study, empty_study, is_same_folder, study_plan
+from countlens.cli.columns import add_columns_option
 from countlens.cli.naming import free_name, name_model, name_served_model
 from countlens.cli.scope import narrow_to
 from countlens.cli.workflow import run_quietly
@@ -37,7 +38,8 @@ _HEADER = """# Edit this study to word the classes (photos.NAME.labels), or to a
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", help="a hub id, a name in the catalog, or a folder")
-    parser.add_argument("photos", type=Path, help="a folder with COCO, Pascal VOC or YOLO labels, or a metadata.csv")
+    parser.add_argument("photos", type=Path, help="a folder of photos with their boxes, points or counts")
+    add_columns_option(parser)
     parser.add_argument("-d", "--directory", type=Path, help="where the study goes (default: runs/NAME-OF-PHOTOS)")
     parser.add_argument("--limit", type=_positive, metavar="N", help="use a seeded sample of so many photos")
     parser.add_argument("--split", type=_split, help="score only this split: train, validation or test")
@@ -49,6 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(
     model: str,
     photos: Path,
+    columns: dict[str, str] | None,
     directory: Path | None,
     limit: int | None,
     split: str | None,
@@ -72,7 +75,7 @@ def run(
                 named = name_served_model(model, url, key_variable, catalog)
             else:
                 named = name_model(model, catalog, directory)
-        addition = add_to_study(before, named, photos, limit, str(file))
+        addition = add_to_study(before, named, photos, limit, str(file), columns)
         with _saved_unless_it_fails(addition.keys, before):
             _evaluate(addition, split, cores)
     return 0

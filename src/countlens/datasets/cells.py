@@ -19,6 +19,7 @@ SPLIT_NAMES = {
 }
 """From each name that people give a split to ours."""
 _MAX_LISTED = 30
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 # How R, pandas and people write a missing value. As a label or a group, these stay text.
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 
@@ -107,6 +108,12 @@ def label(value: object) -> str:
     if not isinstance(value, str):
         raise InputError(f'{value!r:.60} is not text; name what is counted, such as "apples"')
     return words
+
+
+def typed_class(value: object) -> str:
+    """A class that is typed anew for each object. A stray period or full-width letters don't make it another."""
+    name = text(value).translate(_FULL_WIDTH)
+    return name.rstrip(".,;。 ") or name
 
 
 def label_key(label: str) -> str:

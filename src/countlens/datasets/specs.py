@@ -159,7 +159,7 @@ class PhotoFolder(Spec):
         default=0.2, description="Give the share of questions about absent classes, from 0 to 0.9."
     )
     unlabelled: Literal["skip", "empty"] = "skip"
-    format: Literal["coco", "voc", "yolo", "table"] | None = None
+    format: Literal["coco", "voc", "yolo", "labelme", "cvat", "table"] | None = None
     columns: Annotated[dict[ColumnName, str], AfterValidator(_refuse_shared_column)] | None = Field(
         default=None, description="Give the table's own name for each of our columns, such as {count: gt}."
     )

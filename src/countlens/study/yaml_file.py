@@ -38,7 +38,7 @@ def read_yaml(path: Path) -> Keys:
 
 
 def check_silent_mistakes(path: Path) -> None:
-    """Refuse a key that is given twice, a prompt that a # cuts short, and a value that isn't read as it looks."""
+    """Refuse a key that is given twice, a text that a # cuts short, and a value that isn't read as it looks."""
     text = path.read_text(encoding="utf-8-sig")
     try:
         root = yaml.compose(text, yaml.SafeLoader)
@@ -47,6 +47,8 @@ def check_silent_mistakes(path: Path) -> None:
     for keys, value in _scalars(path, root, ()):
         if "prompts" in keys or keys[-1] in ("template", "prompt"):
             _check_comment(path, ".".join(keys), value, text[value.end_mark.index :])
+        if keys[0] == "photos" and keys[2:3] == ("labels",):
+            _check_cut_name(path, ".".join(keys), value, text[value.end_mark.index :])
         if fault := _misreading(keys, value):
             raise InputError(f"{path}, line {value.start_mark.line + 1}: in {'.'.join(keys)}, {fault}")
 
@@ -79,6 +81,22 @@ def _check_comment(path: Path, place: str, prompt: yaml.ScalarNode, following: s
         "Put the prompt in quotes."
     )
     if re.search(r"\{\w+\}|\?", comment[1]):
+        raise InputError(message)
+    print(f"Note: {message}", file=sys.stderr)
+
+
+def _check_cut_name(path: Path, place: str, name: yaml.ScalarNode, following: str) -> None:
+    """No rule tells every comment from the rest of a wording, so only "size #8 screws" is refused.
+
+    "size # 8" and "signs with #tags" get a note. Any other comment passes, and so does all after two spaces.
+    """
+    if name.style or not re.match(r" #([^\s#]| \d)", following):
+        return
+    message = (
+        f"{path}, line {name.end_mark.line + 1}: # starts a comment, so {place} is just {name.value!r}. "
+        "Put the whole text in quotes. If a comment is meant, put two spaces before the #."
+    )
+    if re.match(r" #\d", following):
         raise InputError(message)
     print(f"Note: {message}", file=sys.stderr)
 

@@ -22,6 +22,8 @@ class Folder:
 
     root: Path
     columns: Wanted = None
+    hidden: frozenset[str] = frozenset()
+    """Files that are treated as if they weren't there."""
 
     @cached_property
     def files(self) -> list[str]:
@@ -30,11 +32,19 @@ class Folder:
             parts = path.parts[len(self.root.parts) :]
             if _SKIPPED.isdisjoint(parts):
                 files.append("/".join(parts))
-        return files
+        return [file for file in files if file not in self.hidden]
 
     @cached_property
     def photos(self) -> list[str]:
         return [file for file in self.files if PHOTO_NAME.fullmatch(file)]
+
+    @cached_property
+    def photos_by_stem(self) -> dict[str, list[str]]:
+        """By their folded path without its suffix."""
+        photos: dict[str, list[str]] = {}
+        for photo in self.photos:
+            photos.setdefault(folded(stem(photo)), []).append(photo)
+        return photos
 
     def ending_in(self, *suffixes: str) -> list[str]:
         return [file for file in self.files if file.lower().endswith(suffixes)]
@@ -43,7 +53,7 @@ class Folder:
         return Table.at(self.root / file, self.columns)
 
     def opens_with(self, file: str, pattern: bytes, within: int) -> bool:
-        """Whether an ASCII pattern occurs in the first bytes of a file, which may also be in UTF-16."""
+        """Whether an ASCII pattern occurs in the first bytes of a file, which may also be in UTF-16. -1 means all."""
         with (self.root / file).open("rb") as opened:
             head = opened.read(within)
         return re.search(pattern, head.replace(b"\0", b"")) is not None

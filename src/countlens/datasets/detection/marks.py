@@ -18,6 +18,7 @@ _DOUBTS = {
     **dict.fromkeys(("iscrowd", "crowd", "groupof", "isgroupof"), _GROUP),
     "uncertain": "an object is marked `uncertain`, so either count could be disputed",
 }
+_QUANTITIES = {"count", "objectcount", "quantity", "qty"}
 _UNSET = ("", "0", "0.0", "-1", "false", "no", "none", "unspecified", "[]")
 _SET = ("1", "1.0", "true", "yes")
 
@@ -35,6 +36,14 @@ def doubt(marks: Mapping[str, object], place: str) -> str | None:
         if key in _DOUBTS and is_set(name, value, place):
             found = _DOUBTS[key]
     return found
+
+
+def several(marks: Mapping[str, object]) -> str | None:
+    """Why an object with these keys and values may stand for several, if it may."""
+    for name, value in marks.items():
+        if _key(name) in _QUANTITIES and str(value).strip().lower() not in ("", "none", "1", "1.0"):
+            return f"an object has a `{name}` other than 1, and may stand for several"
+    return None
 
 
 def is_set(name: str, value: object, place: str) -> bool:

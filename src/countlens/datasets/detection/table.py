@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +24,7 @@ _LARGEST_SHARE = 1.5  # A box may pass the edge.
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _OBJECT_ID = re.compile(r"(object|instance|group|shape|region|annotation|polygon|track)_?id|instance")
 _LAYER = re.compile(r"(annotator|labell?er|rater|observer|user|worker|frame|slice|page)(_?(id|name))?|z")
+_TWO_SPELLINGS = "the table names the photo in two ways, for one set of labels or for two"
 _CONTRADICTION = "one row says that the photo has no such object, and another gives one"
 
 
@@ -58,8 +59,12 @@ def read(folder: Folder, files: list[str]) -> Labels:
             photos.append(photo)
             matches.append(matcher.match(photo.file, file))
 
-    for photo, match, found in zip(photos, matches, namesakes.settle(folder, matches), strict=True):
+    found_photos = namesakes.settle(folder, matches)
+    spellings = Counter(zip((match.label_file for match in matches), found_photos, strict=True))
+    for photo, match, found in zip(photos, matches, found_photos, strict=True):
         if found:
+            if spellings[match.label_file, found] > 1:
+                photo.uncertain.update(dict.fromkeys(photo.searched_for or (), _TWO_SPELLINGS))
             photo.file = found
             photo.split = photo.split or split_named(match.label_file) or split_of(found)
             labels.photos.append(photo)
@@ -105,13 +110,14 @@ def _read_file(table: Table, labels: Labels) -> list[Photo]:
 def _parse(record: Record, place_columns: tuple[str, ...], has_splits: bool, commas_are_decimal: bool) -> _Row:
     row = cells.RowParser(record)
     file_name = row.parse("file_name", _file_name, "")
+    class_name: str | None = None
     numbers = []
     if any(cells.present(record.cells.get(column)) for column in place_columns):
-        class_name: str | None = row.parse("label", cells.text, None)
+        class_name = row.parse("label", cells.typed_class, None)
         for column in place_columns:
             numbers.append(row.parse(column, partial(_coordinate, commas_are_decimal), 0.0))
-    else:
-        class_name = row.parse("label", cells.present, None)
+    elif cells.present(record.cells.get("label")):
+        class_name = row.parse("label", cells.typed_class, None)
     split = None
     if has_splits and cells.optional_text(record.cells.get("split")):
         split = row.parse("split", cells.split, None)
@@ -188,15 +194,17 @@ def _photo_sizes(table: Table, by_photo: dict[str, list[_Row]], names: tuple[str
     frames = {}
     for file_name, rows in by_photo.items():
         objects = [row for row in rows if row.numbers]
-        sizes = {tuple(row.record.cells.get(name) for name in names) for row in objects}
+        sizes = set()
+        for written in {tuple(str(row.record.cells.get(name)) for name in names) for row in objects}:
+            sides = cells.numbers(written)
+            if sides and all(side > _LARGEST_SHARE for side in sides):
+                sizes.add(Frame(*sides))
         if not sizes:
             continue
-        size = cells.numbers(sizes.pop())
-        if sizes or not size or not all(side > _LARGEST_SHARE for side in size):
+        size = sizes.pop()
+        if sizes or any(row.numbers[0] > size.width or row.numbers[1] > size.height for row in objects):
             return {}
-        if any(row.numbers[0] > size[0] or row.numbers[1] > size[1] for row in objects):
-            return {}
-        frames[file_name] = Frame(*size)
+        frames[file_name] = size
     return frames
 
 
@@ -217,7 +225,7 @@ def _add_objects(photo: Photo, rows: list[_Row], place_columns: tuple[str, ...])
         if row.class_name and row.numbers:
             by_class[spelling_key(row.class_name)].append(row)
             photo.boxes.append(Box(row.class_name, _corners(row.numbers, place_columns)))
-            if doubt := marks.doubt(row.record.cells, row.place):
+            if doubt := marks.doubt(row.record.cells, row.place) or marks.several(row.record.cells):
                 photo.uncertain[row.class_name] = doubt
         else:
             photo.state_absent([row.class_name] if row.class_name else photo.searched_for or ())

@@ -10,7 +10,8 @@ from countlens.datasets.photos.splits import listing
 
 _TABLE = "a metadata.csv with the columns file_name, label and count"
 _EXPORT = f"Export the labels as COCO JSON, Pascal VOC or YOLO, or give the counts in {_TABLE}."
-_COUNT = f"Count the objects of each photo, and write them into {_TABLE}."
+_POINTS = "a CSV file with the columns file_name, label, x and y, and a row for each object"
+_COUNT = f"Write the points into {_POINTS}, or the counts into {_TABLE}."
 _TABLES = (".csv", ".tsv")
 _JSON = (".json", ".jsonl", ".ndjson")
 _NUMBER = rb"-?[\d.]+[ ,]+"
@@ -29,16 +30,10 @@ class _Form(NamedTuple):
 
 _FORMS = (
     _Form(
-        "LabelMe JSON",
-        _JSON,
-        (rb'"shapes"', rb'"(shape_type|imagePath|points)"'),
-        f"Convert it to COCO JSON, as with labelme2coco, or give the counts in {_TABLE}.",
-    ),
-    _Form(
         "VGG Image Annotator (VIA) labels",
         _JSON + _TABLES,
         (rb"shape_attributes|_via_",),
-        f"Export boxes or polygons from VIA as COCO JSON. For points, give the counts in {_TABLE}.",
+        f"Export boxes or polygons from VIA as COCO JSON. {_COUNT}",
     ),
     _Form("CreateML JSON", _JSON, (rb'"annotations?"', rb'"coordinates"')),
     _Form("FSC-147's JSON of points", _JSON, (rb'"box_examples_(coordinates|path)"',), _COUNT),
@@ -46,8 +41,9 @@ _FORMS = (
         "Label Studio's own export",
         _JSON + _TABLES,
         (rb"(rectangle|polygon|keypoint|brush|ellipse)labels",),
-        f"Export boxes or polygons from Label Studio as COCO. For points or masks, give the counts in {_TABLE}.",
+        f"Export boxes or polygons from Label Studio as COCO. {_COUNT}",
     ),
+    _Form("a backup of a CVAT task", _JSON, (rb'"shapes"', rb'"tracks"'), f'Export it as "CVAT for images". {_COUNT}'),
     _Form("Supervisely JSON", _JSON, (rb'"classTitle"',)),
     _Form("Datumaro JSON", _JSON, (rb'"items"', rb'"label_id"')),
     _Form("Labelbox JSON", _JSON, (rb'"data_row"|"Labeled Data"',)),
@@ -57,12 +53,6 @@ _FORMS = (
     _Form("a detector's results", _JSON, (rb'"image_id"', rb'"score"'), NOT_PREDICTIONS),
     _Form("Hugging Face's metadata with a list of objects", _JSON, (rb'"objects"', rb'"bbox')),
     _Form("CrowdHuman's ODGT", (".odgt",), ()),
-    _Form(
-        "CVAT's own XML",
-        (".xml",),
-        (rb"<annotations[\s>]", rb"<(image|track|meta)[\s>]"),
-        f"Export boxes, polygons or masks from CVAT as COCO 1.0. For points, give the counts in {_TABLE}.",
-    ),
     _Form("ImageJ's Cell Counter XML", (".xml",), (rb"<CellCounter_Marker_File",), _COUNT),
     _Form(
         "DOTA's oriented boxes (YOLOv5 OBB, labelTxt)",
@@ -76,7 +66,7 @@ _FORMS = (
     _Form("a MATLAB file, such as ShanghaiTech's points", (".mat",), (), _COUNT),
     _Form("arrays, such as density maps or points", (".npy", ".npz", ".h5", ".hdf5"), (), _COUNT),
     _Form("TFRecord labels", (".tfrecord", ".tfrecords", ".record"), ()),
-    _Form("a spreadsheet", (".xlsx", ".xls", ".ods"), (), f'Save it as "CSV UTF-8", as {_TABLE}.'),
+    _Form("a spreadsheet", (".xlsx", ".xls", ".ods"), (), f'Save it as "CSV UTF-8", as {_TABLE}, or as {_POINTS}.'),
 )
 _NAMELESS_YOLO = _Form(
     "YOLO labels without the classes' names",

@@ -3,15 +3,14 @@
 import posixpath
 import re
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from countlens.core.errors import InputError
 from countlens.datasets.cells import SPLIT_NAMES
-from countlens.datasets.detection import marks, namesakes
-from countlens.datasets.detection.folder import Folder, ancestors, folded, split_named, split_of, stem
+from countlens.datasets.detection import marks, namesakes, sidecars, xml_file
+from countlens.datasets.detection.folder import Folder, ancestors, split_named, split_of, stem
 from countlens.datasets.detection.labels import NO_PLACE, Box, Labels, Photo
-from countlens.datasets.detection.matching import Match, Matcher
+from countlens.datasets.detection.matching import Matcher
 from countlens.datasets.photos.question import Corners, Frame
 from countlens.datasets.tables import read_text
 
@@ -41,7 +40,7 @@ def read(folder: Folder, files: list[str]) -> Labels:
     photos = []
     matches = []
     for file in files:
-        annotation = _parse(folder.root / file)
+        annotation = xml_file.parse(folder.root / file, "annotation", "VOC")
         image_set = _image_set_for(file, image_sets)
         name = _listed_name(file, image_set)
         if image_set and name not in image_set:
@@ -49,13 +48,13 @@ def read(folder: Folder, files: list[str]) -> Labels:
             labels.unused_files.append(file)
             continue
         photo = Photo(file, image_set.get(name))
-        match = _match_photo(*matchers, file, _text(annotation, "filename"))
+        match = sidecars.match_photo(*matchers, file, _text(annotation, "filename"))
         if match.photo:
             _add_objects(photo, annotation, folder.root / file)
         photos.append(photo)
         matches.append(match)
 
-    matches = _drop_stale(matches)
+    matches = sidecars.drop_stale(matches)
     for photo, match, found in zip(photos, matches, namesakes.settle(folder, matches), strict=True):
         if found:
             photo.file = found
@@ -63,7 +62,7 @@ def read(folder: Folder, files: list[str]) -> Labels:
             labels.photos.append(photo)
             labels.classes += [box.class_name for box in photo.boxes]
         else:
-            labels.set_aside.add("Label files whose photo is not in the folder", match.label_file)
+            labels.set_aside.add(sidecars.NO_PHOTO, match.label_file)
             labels.unused_files.append(match.label_file)
 
     labelled = {photo.file for photo in labels.photos}
@@ -76,35 +75,6 @@ def read(folder: Folder, files: list[str]) -> Labels:
         elif name in image_set:
             labels.photos.append(Photo(file, image_set[name], has_label_file=False))
     return labels
-
-
-def _match_photo(with_suffix: Matcher, without_suffix: Matcher, file: str, written: str) -> Match:
-    """Go by the XML file's own name first, since the `written` <filename> goes stale on renaming."""
-    expected = re.sub(r"(?i)(^|/)annotations/(?=[^/]*$)", r"\1JPEGImages/", stem(file))
-    written_suffix = posixpath.splitext(written)[1]  # It tells a photo from a mask.
-    for matcher, name in ((with_suffix, expected + written_suffix), (without_suffix, expected)):
-        match = matcher.match(name, file)
-        if match.photo:
-            return match
-    match = with_suffix.match(written, file)
-    if re.search(r"[/\\]", written):
-        return match
-    # A bare name says nothing of the folder, so the XML file's own folder must still fit the photo's.
-    return match._replace(written=posixpath.join(posixpath.dirname(expected), written))
-
-
-def _drop_stale(matches: list[Match]) -> list[Match]:
-    """A photo that has an XML file of its own name takes no labels from one that has it only as its <filename>."""
-
-    def is_own(match: Match) -> bool:
-        return folded(stem(posixpath.basename(match.photo or ""))) in folded(posixpath.basename(stem(match.label_file)))
-
-    with_own = {match.photo for match in matches if is_own(match)}
-    kept = []
-    for match in matches:
-        is_stale = match.photo in with_own and not is_own(match)
-        kept.append(Match(match.written, match.label_file) if is_stale else match)
-    return kept
 
 
 def _read_image_sets(folder: Folder) -> dict[str, _ImageSet]:
@@ -148,25 +118,6 @@ def _listed_name(file: str, image_set: _ImageSet) -> str:
     """A list names a label file by its path below Annotations/, or else by its bare name."""
     path = re.sub(r"(?i)^(.*/)?annotations/", "", stem(file))
     return path if path in image_set else posixpath.basename(path)
-
-
-def _parse(path: Path) -> Element:
-    """The <annotation> of a file, with all tags in lower case and without a namespace."""
-    data = path.read_bytes()
-    if b"<!DOCTYPE" in data:
-        raise InputError(f"{path} has a DOCTYPE, which VOC labels don't need. Remove it.")
-    is_utf16 = b"\0" in data
-    if not is_utf16:
-        data = data.strip(b" \t\r\n")  # XML allows nothing before its declaration.
-    try:
-        root = ElementTree.fromstring(data)
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{path} is not valid XML ({error}). Save it as UTF-8, and write & as &amp;.") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    if root.tag != "annotation":
-        raise InputError(f"{path} holds <{root.tag}>, where VOC labels have <annotation>. Move it away from them.")
-    return root
 
 
 def _add_objects(photo: Photo, annotation: Element, path: Path) -> None:

@@ -5,12 +5,12 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from countlens.datasets.detection import formats
+from countlens.datasets.detection import corrections, formats
 from countlens.datasets.detection.folder import Folder
 from countlens.datasets.detection.questions import read_questions
 from countlens.datasets.photos.columns import TABLE_SUFFIXES
 from countlens.datasets.photos.metadata import find_metadata, find_other_tables, read_metadata
-from countlens.datasets.photos.question import QuestionSet
+from countlens.datasets.photos.question import QuestionSet, SetAside
 from countlens.datasets.photos.totals import add_up
 from countlens.datasets.photos.wording import word_classes
 from countlens.datasets.specs import PhotoFolder
@@ -50,14 +50,21 @@ def _read_tables(tables: list[Path], folder: Folder, spec: PhotoFolder) -> Quest
             questions.append(row)
         elif row.class_name in labels:
             questions.append(replace(row, label=labels[row.class_name]))
+    set_aside = SetAside()
     if spec.labels:
-        questions, sums = add_up(questions)
+        questions, sums = add_up(questions, set_aside)
         notes += sums
+    if any(entry.is_checked for entry in corrections.find(folder)):
+        notes.append(
+            "The folder's checked LabelMe files don't join a table of counts. For them, set `format: labelme`."
+        )
     absent: dict[str, list[str]] = defaultdict(list)
     for question in questions:
         if question.count == 0 and not question.text:
             absent[question.file_name].append(question.label)
-    return QuestionSet(questions, notes, from_detection_labels=False, absent_from=absent.__getitem__)
+    return QuestionSet(
+        questions, notes, from_detection_labels=False, absent_from=absent.__getitem__, set_aside=set_aside
+    )
 
 
 def _sample_photos(asked: QuestionSet, size: int, seed: int) -> QuestionSet:

@@ -20,11 +20,13 @@ from countlens.datasets.file import DatasetStamp, read_files, read_samples
 from countlens.datasets.photos.asked import questions_about
 from countlens.datasets.photos.coverage import choose_split
 from countlens.datasets.photos.question import Corners, Frame, Question, QuestionSet
+from countlens.datasets.photos.splits import listing
 from countlens.datasets.specs import PhotoFolder
 
 # COCO's bounds of 32 and 96 pixels a side, as shares of the area of its usual 640 x 480.
 _SIZE_BOUNDS = {"small": 32**2 / (640 * 480), "medium": 96**2 / (640 * 480), "large": math.inf}
 _GIVEN_SPLIT = "own/given_split"
+_MARGIN = 0.02  # By which a click may miss the photo, as a share of its side
 _UPRIGHT = 1
 """The EXIF orientation of a photo that needs no turning. Those from 5 to 8 swap its width and height."""
 
@@ -56,11 +58,28 @@ def describe_photos(dataset: Path, settings: PhotoFolder, output: Path) -> None:
         found = questions.get((photo, sample["label"], text))
         rows.append({"id": sample["id"], **_details(found, settings.folder, absent_from)})
         given_splits.append(found.split if found else None)
+    notes += _note_misplaced(rows)
     coverage = choose_split(dataset.stem, settings.split, given_splits, list(samples["split"]))
     table = pd.DataFrame(rows).assign(scored=coverage.scored)
     if _GIVEN_SPLIT in table and table[_GIVEN_SPLIT].equals(samples["split"]):
         del table[_GIVEN_SPLIT]
     write_parquet(output, table, DetailsStamp(content=stamp.content, notes=tuple(notes), coverage=coverage.words))
+
+
+def _note_misplaced(rows: list[dict[str, str | None]]) -> list[str]:
+    """Objects beyond the edge show that the places are in other units, or of a photo of another size."""
+    misplaced = []
+    for row in rows:
+        for box in map(Corners._make, json.loads(row["boxes"] or "[]")):
+            if box.right < -_MARGIN or box.bottom < -_MARGIN or box.left > 1 + _MARGIN or box.top > 1 + _MARGIN:
+                misplaced.append(str(row["id"]))
+                break
+    if not misplaced:
+        return []
+    return [
+        f"Some objects lie outside their photo, and still count: {listing(misplaced)}. "
+        "Check that x and y aren't swapped, and that the photos weren't resized or cropped after labelling."
+    ]
 
 
 def _questions_now(folder: PhotoFolder) -> tuple[QuestionSet, list[str]]:

@@ -3,24 +3,35 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from countlens.datasets.photos.question import Question
-from countlens.datasets.photos.wording import spelling_key
+from countlens.core.errors import InputError
+from countlens.datasets.photos.question import Question, SetAside
+from countlens.datasets.photos.wording import class_key, spelling_key
+
+_PARTIAL = "Sums for which the photo lacks a row of one class; add that row, with the count 0 if there is none"
 
 
-def add_up(questions: list[Question]) -> tuple[list[Question], list[str]]:
+def add_up(questions: list[Question], set_aside: SetAside) -> tuple[list[Question], list[str]]:
     """One question for each photo and wording, in the place of its first row, and a note on what was added up.
 
-    A row with a question of its own asks for its own count, and stays as it is.
+    A row with a question of its own asks for its own count, and stays as it is. A photo that lacks a row for one
+    of a wording's classes has no known sum, and is set aside.
     """
     positions: dict[tuple[str, str], list[int]] = defaultdict(list)
+    classes: dict[str, set[str]] = defaultdict(set)  # By wording
     for position, question in enumerate(questions):
         if not question.faults and not question.text:
             positions[question.photo, spelling_key(question.label)].append(position)
+            classes[spelling_key(question.label)].add(question.class_name)
 
     kept = dict(enumerate(questions))
     sums = set()
-    for same in positions.values():
+    for (photo, wording), same in positions.items():
         rows = [questions[position] for position in same]
+        if _lacks_a_class(rows, classes[wording]):
+            set_aside.add(_PARTIAL, f"{photo}#{rows[0].label}")
+            for position in same:
+                del kept[position]
+            continue
         if len({spelling_key(row.class_name) for row in rows}) == 1:
             continue
         total = _total(rows)
@@ -28,8 +39,16 @@ def add_up(questions: list[Question]) -> tuple[list[Question], list[str]]:
         kept[same[0]] = total
         for position in same[1:]:
             del kept[position]
+    if not kept:
+        raise InputError(f"No photo has a known count. {' '.join(set_aside.notes())}")
     notes = [f"A photo's rows with one wording are added up: {', '.join(sorted(sums))}."] if sums else []
     return list(kept.values()), notes
+
+
+def _lacks_a_class(rows: list[Question], class_names: set[str]) -> bool:
+    """A row of "apple" serves for "Apples" too."""
+    given = {row.class_name for row in rows}
+    return given != class_names and set(map(class_key, given)) != set(map(class_key, class_names))
 
 
 def _total(rows: list[Question]) -> Question:
