@@ -295,6 +295,12 @@ def test_only_a_checked_file_is_true_and_an_empty_one_means_none(ask, counts):
     assert "tick" not in " ".join(ask(files | {"c.json": marked(dots(3))}).report())
 
 
+def test_the_views_beside_marked_photos_are_neither_namesakes_nor_empty_photos(counts):
+    views = {f"fixed/{name}/b.jpg": name for name in ("photos", "points", "plain")}
+    files = in_format("voc", {"b.jpg": ["cat"]}) | views | {"fixed/photos/b.json": marked(dots(2))}
+    assert counts(files, absent=0.9, unlabelled="empty") == {("b.jpg", "cats"): 1, ("fixed/photos/b.jpg", "cats"): 2}
+
+
 def test_corrections_join_the_earlier_labels(details):
     files = {f"images/{name}.jpg": jpeg(name) for name in "abc"} | {
         "train.json": coco({"a.jpg": ["RBC", "WBC"]}),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from countlens.datasets import cells
 from countlens.datasets.detection import labelme, marks, sidecars
-from countlens.datasets.detection.folder import Folder
+from countlens.datasets.detection.folder import Folder, ancestors
 from countlens.datasets.detection.labelme import LabelFile
 from countlens.datasets.detection.labels import Labels, Photo
 from countlens.datasets.detection.merging import merge_repeats
@@ -21,6 +21,7 @@ CHECKED = "checked"
 HOW_TO_CHECK = f"correct each photo's points in LabelMe, tick `{CHECKED}` under Flags, and save"
 _UNCHECKED = f"LabelMe files with a model's points that nobody has checked; {HOW_TO_CHECK}"
 _REPLACED = "a checked LabelMe file of the same photo replaces the labels"
+_VIEWS = ("points", "plain")
 _HAS_FLAG = rb'(?i)"flags"\s*:\s*\{[^{}]*"\s*checked\s*"'
 
 
@@ -50,8 +51,23 @@ def without(folder: Folder, marked: list[Marked]) -> Folder:
     """The folder as other readers must see it. A copy of a photo would rival its original for that one's labels."""
     if not marked:
         return folder
-    photos = {entry.photo for entry in marked if entry.photo}
-    return replace(folder, hidden=frozenset(photos | {entry.file for entry in marked}))
+    hidden = {entry.file for entry in marked} | {entry.photo for entry in marked if entry.photo}
+    outputs = _output_folders(folder, marked)
+    hidden.update(photo for photo in folder.photos if photo.startswith(outputs))
+    return replace(folder, hidden=frozenset(hidden))
+
+
+def _output_folders(folder: Folder, marked: list[Marked]) -> tuple[str, ...]:
+    """`--marked` puts the files into photos/, and beside that a page with two more views of each photo."""
+    parents: set[str] = set()
+    for entry in marked:
+        parents.update(path.removesuffix("photos/") for path in ancestors(entry.file) if path.endswith("photos/"))
+    outputs = []
+    for parent in parents:
+        views = [f"{parent}{name}/" for name in _VIEWS]
+        if all((folder.root / view).is_dir() for view in views):
+            outputs += views
+    return tuple(outputs)
 
 
 def add(labels: Labels, marked: list[Marked], folder: Folder, wanted: Wanted) -> None:
