@@ -129,7 +129,7 @@ def rehearsal(config, tiny, folder):
     small = {key: config[key] for key in ("stimuli", "inference", "probes", "repair")}
     paper = merge(
         read_yaml(ROOT / "config/paper.yaml"),
-        small | {"models": [MODEL, "clip"], "inference": config["inference"] | {"shard_size": 1000}},
+        small | {"models": [MODEL, "clip"], "inference": config["inference"] | {"shard_size": 2000}},
     )
     paper["stimuli"], paper["probes"]["datasets"] = config["stimuli"], ["baseline"]
     paper["catalog"] = {name: tiny(name) | {"billions": 0.1} for name in paper["models"]}
@@ -143,9 +143,18 @@ def rehearsal(config, tiny, folder):
     return paper
 
 
+def repeated_work(config):
+    """Results whose rules the cluster also runs for another dataset. A job there costs several times a local one."""
+    scenes = ["distractors", "clustered", "scattered", "recognition", "varied-size"]
+    answers = [f"results/answers/{model}/{dataset}.parquet" for model in config["models"] for dataset in scenes]
+    sheets = [f"results/figures/datasets/{dataset}.png" for dataset in [*scenes, "quantifier-scenes", "countbenchqa"]]
+    return [*answers, *sheets, "results/answers/clip/bpc.parquet"]
+
+
 def test_the_papers_study_runs_on_slurm_with_a_gpu_for_model_rules_only(config, tiny, tmp_path, same_as_local):
     needs("slurmctld", "slurmd", "munged", "ip")
     config = rehearsal(config, tiny, tmp_path)
+    snakemake(tmp_path / "run", config, *repeated_work(config))
     private = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
     # This cluster keeps no accounts, and its jobs take seconds.
     quick = (
@@ -161,7 +170,7 @@ def test_the_papers_study_runs_on_slurm_with_a_gpu_for_model_rules_only(config, 
         "0",
         "--forcerun",  # Its jobs have keys that the store doesn't know yet.
         "results/datasets/baseline.parquet",
-        python=tmp_path / "python",
+        python=tmp_path / "checkout-python",
     )
     line = [sys.executable, str(ROOT / "tests/workflow/warm.py"), str(tmp_path), *line]
     run([*private, "bash", str(Path(__file__).with_name("one_node.sh")), str(tmp_path / "node"), *line], timeout=2400)

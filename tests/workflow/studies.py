@@ -46,6 +46,11 @@ def warm_python():
     return Path(folder.name, "python")
 
 
+def checkout_python():
+    """A warm Python that has imported this checkout's countlens too, and so can run no other copy."""
+    return warm_python().with_name("checkout-python")
+
+
 def copy_checkout(folder):
     """What a study needs of it, for a test to edit."""
     for name in ("src", "workflow", "config", "envs", "profiles"):
@@ -92,7 +97,9 @@ def tiny_study(tiny, models=("smolvlm-500m",), **keys):
 def command(folder, config, *arguments, root=ROOT, python=None, snakefile=None):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "study.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-    start = [str(python or warm_python()), "-m", "snakemake", "-s", str(snakefile or root / "Snakefile")]
+    if python is None:
+        python = checkout_python() if root == ROOT and snakefile is None else warm_python()
+    start = [str(python), "-m", "snakemake", "-s", str(snakefile or root / "Snakefile")]
     start += ["-d", str(folder)]
     return [*start, *arguments, "--configfile", str(folder / "study.yaml")]
 

@@ -22,7 +22,7 @@ from countlens.inference.specs import Asking, WayOfAsking
 from countlens.inference.states import read_states
 from tests.datasets.test_detection import write
 from tests.tiny import reciting
-from tests.workflow.studies import photo, warm_python
+from tests.workflow.studies import checkout_python, photo
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("evaluate")]
 
@@ -39,7 +39,7 @@ def flock(folder):
 
 def evaluate(*arguments):
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(io.StringIO()) as output:
-        patch.setattr(sys, "executable", str(warm_python()))
+        patch.setattr(sys, "executable", str(checkout_python()))
         return main(["evaluate", *map(str, arguments), "--cores", "1"]), output.getvalue()
 
 

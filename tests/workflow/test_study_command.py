@@ -9,12 +9,12 @@ import yaml
 
 from countlens.cli import main
 from tests.tiny import reciting
-from tests.workflow.studies import tiny_study, warm_python
+from tests.workflow.studies import checkout_python, tiny_study
 
 
 @pytest.fixture
 def study(tiny, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "executable", str(warm_python()))
+    monkeypatch.setattr(sys, "executable", str(checkout_python()))
     config = tiny_study(tiny, (), datasets=["baseline"], probes={"datasets": []}, repair={"methods": []})
     config |= {"models": ["three"], "catalog": {"three": {"checkpoint": str(reciting(tmp_path / "m", " 3</s>"))}}}
     capsys.readouterr()  # Saving the model draws a progress bar, which is not the command's output.

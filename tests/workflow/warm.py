@@ -2,8 +2,9 @@
 
     python warm.py FOLDER [COMMAND...]
 
-FOLDER/python passes its arguments, environment and streams to this process, which forks to serve it. countlens itself
-is never imported here, so each job runs whichever copy its PYTHONPATH names. Ends with COMMAND, or with its input.
+FOLDER/python passes its arguments, environment and streams to this process, which forks to serve it. It has not
+imported countlens, so each job runs whichever copy its PYTHONPATH names. FOLDER/checkout-python is quicker still, but
+runs only this checkout's copy. Ends with COMMAND, or with its input.
 """
 
 import atexit
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import threading
 import traceback
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -26,7 +28,11 @@ sklearn.model_selection scipy.stats statsmodels.regression.mixed_linear_model ma
 matplotlib.backends.backend_agg matplotlib.backends.backend_pdf open_clip peft snakemake.cli snakemake.api
 snakemake.workflow snakemake.script transformers.models.auto.processing_auto transformers.models.auto.modeling_auto
 transformers.models.idefics3.modeling_idefics3 transformers.models.idefics3.processing_idefics3
-transformers.models.llama.modeling_llama"""
+transformers.models.llama.modeling_llama inflect openai requests snakemake.report
+snakemake_executor_plugin_slurm snakemake_storage_plugin_fs jsonschema nbformat"""
+
+# What nearly every job imports.
+PRELOADED_FROM_CHECKOUT = "countlens.launcher.launch countlens.analyses"
 
 CLIENT = """#!{python} -SI
 import json, os, socket, sys
@@ -73,23 +79,36 @@ def report_and_exit(client, leave, status):
     leave(status)
 
 
-def serve(folder, command):
-    os.environ["HF_HUB_OFFLINE"] = "1"
+def preload(modules):
     gc.disable()
-    for name in PRELOADED.split():
+    for name in modules.split():
         import_module(name)
     gc.freeze()
     gc.enable()
-    python, address = folder / "python", f"/tmp/countlens-{os.urandom(6).hex()}"  # A socket's path must be short.
+
+
+@contextmanager
+def serving(python):
+    """Write the program `python`, whose jobs start with the modules that are imported now."""
+    address = f"/tmp/countlens-{os.urandom(6).hex()}"  # A socket's path must be short.
     python.write_text(CLIENT.format(python=os.path.realpath(sys.executable), address=address))
     python.chmod(0o755)
-    server = socket.create_server(address, family=socket.AF_UNIX)
-    if acceptor := os.fork():
-        print("ready", flush=True)
-        status = subprocess.call(command) if command else len(sys.stdin.read())
+    with socket.create_server(address, family=socket.AF_UNIX) as server:
+        acceptor = os.fork()
+        if not acceptor:
+            try:
+                accept_jobs(server, python)
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+    try:
+        yield
+    finally:
         os.kill(acceptor, signal.SIGKILL)
         Path(address).unlink()
-        os._exit(status)
+
+
+def accept_jobs(server, python):
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         with server.accept()[0] as client:
@@ -103,6 +122,18 @@ def serve(folder, command):
                 sys.stdout.flush()
                 sys.stderr.flush()
                 os._exit(status)
+
+
+def serve(folder, command):
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    preload(PRELOADED)
+    with serving(folder / "python"):
+        sys.path[0] = str(Path(__file__).resolve().parents[2] / "src")  # A job replaces this entry by its own.
+        preload(PRELOADED_FROM_CHECKOUT)
+        with serving(folder / "checkout-python"):
+            print("ready", flush=True)
+            status = subprocess.call(command) if command else len(sys.stdin.read())
+    os._exit(status)
 
 
 if __name__ == "__main__":
