@@ -35,6 +35,10 @@ CHEAP = {
 }
 SMALL_ADAPTER = {"scenes": 6, "validation_scenes": 2, "anchor_images": 3, "anchor_texts": 5, "rank": 2, "epochs": 1}
 
+# For each job that has finished, Snakemake's rate limiter reviews all waiting jobs once in each timespan, by default a
+# second. That can take a third of a study's time. Only a warm Python ends without waiting for the last timespan.
+NO_POLLING = ["--max-jobs-per-timespan", "100000/1h"]
+
 
 @cache
 def warm_python():
@@ -97,11 +101,11 @@ def tiny_study(tiny, models=("smolvlm-500m",), **keys):
 def command(folder, config, *arguments, root=ROOT, python=None, snakefile=None):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "study.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    options = ["-s", str(snakefile or root / "Snakefile"), "-d", str(folder)]
     if python is None:
         python = checkout_python() if root == ROOT and snakefile is None else warm_python()
-    start = [str(python), "-m", "snakemake", "-s", str(snakefile or root / "Snakefile")]
-    start += ["-d", str(folder)]
-    return [*start, *arguments, "--configfile", str(folder / "study.yaml")]
+        options += NO_POLLING
+    return [str(python), "-m", "snakemake", *options, *arguments, "--configfile", str(folder / "study.yaml")]
 
 
 def snakemake(folder, config, *arguments, cores=1, succeeds=True, env=None, **where):
