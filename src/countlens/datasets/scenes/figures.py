@@ -1,9 +1,10 @@
-"""The looks of the practice scenes: shapes at any size and angle, colours, and backgrounds."""
+"""The looks of the scenes that repairs learn from: shapes at any size and angle, colours, and backgrounds."""
 
 import io
+import itertools
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from PIL import Image, ImageDraw
@@ -50,6 +51,17 @@ OUTLINES: dict[str, list[Point]] = {  # Within -1 and 1, with y pointing down.
     "arrow": _mirrored((0, -1), (0.9, 0), (0.35, 0), (0.35, 1)),
     "heart": _heart(),
 }
+
+
+class Kind(NamedTuple):
+    color: str
+    shape: str
+
+
+def kinds_without(held_out: Collection[str]) -> list[Kind]:
+    """Every pair of a colour and a shape but those named, such as "red square"."""
+    kinds = [Kind(color, shape) for color, shape in itertools.product(PAINTS, OUTLINES)]
+    return [kind for kind in kinds if " ".join(kind) not in held_out]
 
 
 class Figure(NamedTuple):

@@ -1,6 +1,5 @@
 """Scenes that teach counting, not one look: up to three kinds of object, anywhere, and questions about absent ones."""
 
-import itertools
 import math
 import random
 from collections.abc import Collection, Iterator, Mapping
@@ -11,8 +10,9 @@ import pandas as pd
 
 from countlens.core.jobs import progress
 from countlens.datasets.file import DatasetStamp, ImageFile, write_dataset
-from countlens.datasets.scenes.figures import OUTLINES, PAINTS, Figure, Point, paint
+from countlens.datasets.scenes.figures import Figure, Kind, kinds_without, paint
 from countlens.datasets.scenes.objects import plural
+from countlens.datasets.scenes.placement import place_figures
 from countlens.datasets.specs import PracticeScenes
 
 # No scene has both of these, and none is asked about the one while it shows the other.
@@ -26,13 +26,6 @@ _CONFUSABLE = (
     {"brown", "red"},
     {"square", "diamond"},
 )
-_GAP = 1.08  # The least distance between two centres along an axis, in widths.
-_TRIES_PER_FIGURE = 40
-
-
-class Kind(NamedTuple):
-    color: str
-    shape: str
 
 
 class PracticeScene(NamedTuple):
@@ -59,15 +52,15 @@ def draw_practice(settings: PracticeScenes, output: Path) -> None:
 
 def design(settings: PracticeScenes) -> Iterator[PracticeScene]:
     """Each scene has its own random draws, so asking for more scenes leaves the first as they are."""
-    all_kinds = [Kind(color, shape) for color, shape in itertools.product(PAINTS, OUTLINES)]
-    kinds = [kind for kind in all_kinds if " ".join(kind) not in settings.held_out]
+    kinds = kinds_without(settings.held_out)
     for split, n_scenes in (("train", settings.scenes), ("validation", settings.validation_scenes)):
         for index in range(n_scenes):
             name = f"{split}-{index}"
             rng = random.Random(f"{settings.seed}/{name}")
             numbers = _choose_numbers(kinds, settings.max_count, rng)
             counts = _choose_labels(numbers, settings.max_count, rng)
-            yield PracticeScene(name, split, counts, _choose_figures(numbers, rng))
+            width = math.exp(rng.triangular(-2.8, -1.9))
+            yield PracticeScene(name, split, counts, place_figures(numbers, width, rng))
 
 
 def _columns(scene: PracticeScene) -> dict[str, object]:
@@ -142,67 +135,3 @@ def _choose_labels(numbers: Mapping[Kind, int], max_count: int, rng: random.Rand
         else:
             counts[full_label] = numbers[kind]
     return counts
-
-
-def _choose_figures(numbers: Mapping[Kind, int], rng: random.Random) -> list[Figure]:
-    """Give each object a size, an angle and a place. All shrink together until they fit."""
-    width = math.exp(rng.triangular(-2.8, -1.9))
-    size_variation = rng.choice([0, 0, 0.3])
-    max_angle = rng.choice([0, 0, 0.3])
-    scale_of_kind = {kind: rng.choice([1, 1, rng.uniform(0.5, 1)]) for kind in numbers}
-    objects: list[Kind] = []
-    for kind, number in numbers.items():
-        objects += [kind] * number
-    rng.shuffle(objects)
-    scales = []
-    angles = []
-    for kind in objects:
-        scales.append(scale_of_kind[kind] * (1 - size_variation * rng.random()))
-        angles.append(rng.uniform(-max_angle, max_angle))
-
-    arrange = rng.choice([_place_loosely, _place_loosely, _place_huddled, _place_in_rows])
-    while (centres := arrange(len(objects), width * (1 + max_angle), rng)) is None:
-        width *= 0.9
-
-    figures = []
-    for kind, (x, y), scale, angle in zip(objects, centres, scales, angles, strict=True):
-        figures.append(Figure(kind.color, kind.shape, x, y, width * scale, angle))
-    return figures
-
-
-# Each of these gives the centres of `n` boxes that neither touch nor leave the image, or None if they don't fit.
-
-
-def _place_in_rows(n: int, width: float, rng: random.Random) -> list[Point] | None:
-    low, high = width / 2, 1 - width / 2
-    pitch = width * rng.uniform(_GAP, 1.5)
-
-    def positions_along_axis() -> list[float]:
-        start = low + rng.uniform(0, pitch / 2)
-        n_positions = 1 + int((high - start) / pitch)
-        return [start + pitch * step for step in range(n_positions)]
-
-    cells = list(itertools.product(positions_along_axis(), positions_along_axis()))
-    return rng.sample(cells, n) if n <= len(cells) else None
-
-
-def _place_huddled(n: int, width: float, rng: random.Random) -> list[Point] | None:
-    return _place_loosely(n, width, rng, huddled=True)
-
-
-def _place_loosely(n: int, width: float, rng: random.Random, huddled: bool = False) -> list[Point] | None:
-    low, high = width / 2, 1 - width / 2
-    centres: list[Point] = []
-    for _ in range(_TRIES_PER_FIGURE * n):
-        x, y = rng.uniform(low, high), rng.uniform(low, high)
-        if huddled and centres:
-            neighbour_x, neighbour_y = rng.choice(centres)
-            x = neighbour_x + width * rng.uniform(-1.8, 1.8)
-            y = neighbour_y + width * rng.uniform(-1.8, 1.8)
-        is_inside = low <= x <= high and low <= y <= high
-        is_apart = all(max(abs(x - other_x), abs(y - other_y)) >= _GAP * width for other_x, other_y in centres)
-        if is_inside and is_apart:
-            centres.append((x, y))
-        if len(centres) == n:
-            break
-    return centres if len(centres) == n else None
