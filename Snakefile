@@ -34,6 +34,7 @@ include: "workflow/rules/probing.smk"
 include: "workflow/rules/causal.smk"
 include: "workflow/rules/repair.smk"
 include: "workflow/rules/adapter.smk"
+include: "workflow/rules/counter.smk"
 include: "workflow/rules/quantifiers.smk"
 include: "workflow/rules/report.smk"
 

@@ -130,6 +130,15 @@ repair:
     anchor_images: 64
     anchor_texts: 300
     sweep: {places: [], scenes: 200, parameters: 600000, choose: false}
+  counter:
+    datasets: null
+    scenes: 150
+    validation_scenes: 20
+    max_count: 60
+    steps: 500
+    max_tiles: 1500
+    probe_scenes: 64
+    other_answers: true
 
 quantifiers:
   models: [smolvlm-500m]

@@ -9,6 +9,7 @@ dependencies:
       - filelock==4.7.0
       - h5py==3.16.0
       - huggingface_hub==2.8.0
+      - inflect==7.5.0
       - num2words==0.5.14
       - numpy==2.4.6
       - open_clip_torch==4.3.0
@@ -20,6 +21,7 @@ dependencies:
       - pyarrow==25.0.0
       - pydantic==2.14.4
       - safetensors==0.8.0
+      - scipy==1.17.1
       - sentencepiece==0.2.3
       - timm==1.0.32
       - tokenizers==0.23.3

@@ -16,6 +16,7 @@ dependencies:
       - pyarrow==25.0.0
       - pydantic==2.14.4
       - safetensors==0.8.0
+      - scipy==1.17.1
       - tokenizers==0.21.0
       - torch==2.14.1
       - torchvision==0.29.1

@@ -17,6 +17,9 @@ set-resources:
   measure_side_effects: *gpu
   sweep_places: *gpu
   train_adapter: *gpu
+  train_counter: *gpu
+  probe_with_counter: *gpu
+  try_gate: *gpu
   answer_other_tasks: *gpu
   sample_photos: *gpu
 
@@ -31,5 +34,8 @@ set-threads:
   measure_side_effects: *cpus
   sweep_places: *cpus
   train_adapter: *cpus
+  train_counter: *cpus
+  probe_with_counter: *cpus
+  try_gate: *cpus
   answer_other_tasks: *cpus
   sample_photos: *cpus

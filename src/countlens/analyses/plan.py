@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from countlens.analyses.config import Config, narrowed
 from countlens.analyses.paths import PLACES, RANDOM
@@ -15,8 +15,9 @@ from countlens.core.fingerprints import Fingerprints
 from countlens.core.specs import Precision
 from countlens.datasets.roles import BASELINE, NOT_TESTS, QUANTIFIER_SCENES, RECOGNITION, SIDE_EFFECTS, TRAINING
 from countlens.datasets.specs import Benchmark, SceneSet
-from countlens.inference.specs import CLOSED, OPEN, REWORDED, SERVED_TOKENS, Asking, Factor, Keep, WayOfAsking
+from countlens.inference.specs import CLOSED, OPEN, REWORDED, SERVED_TOKENS, Asking, Factor, Keep, Showing, WayOfAsking
 from countlens.inference.ways import built_in_way, caption_way, own_way
+from countlens.models.counter.file import is_counter, read_base
 from countlens.models.kinds import ModelKind
 from countlens.models.record import hash_checkpoint
 from countlens.models.specs import CatalogEntry, Fetching, ModelSource
@@ -51,8 +52,10 @@ class Plan:
         """By name, the models that this study's repairs make."""
         methods = [method for name, method in MODEL_REPAIRS.items() if name in self.config.repair.methods]
         models = {}
-        for base in filter(self.is_white_box, self.named):
+        for base in self.named:
             for method in methods:
+                if not method.applies_to(self._entry_kind(base)):
+                    continue
                 for seed in sorted(self.config.repair.seeds):
                     models[method.model_name(base, seed)] = RepairedModel(base, method, seed)
         return models
@@ -69,7 +72,16 @@ class Plan:
         return self.config.catalog[model.partition("+")[0]]
 
     def kind(self, model: str) -> ModelKind:
-        return self.entry(model).model_kind
+        kind = self._entry_kind(model)
+        return kind.with_counter() if model in self.repaired and self.repaired[model].method.is_counter else kind
+
+    def _entry_kind(self, model: str) -> ModelKind:
+        """An exported counter is of its base model's kind."""
+        entry = self.entry(model)
+        folder = Path(entry.checkpoint).expanduser()
+        if not entry.model_kind.served and is_counter(folder):
+            return read_base(folder).model_kind.with_counter()
+        return entry.model_kind
 
     def is_white_box(self, model: str) -> bool:
         return self.kind(model).white_box
@@ -103,7 +115,8 @@ class Plan:
         """The photo datasets that a repaired model is trained on."""
         if model not in self.repaired:
             return []
-        return list(self.repaired[model].method.module("plan").photos(self))
+        datasets = self.repaired[model].method.module("plan").training_sets(self)
+        return [name for name in datasets if self.has_dataset(name)]
 
     def places(self, model: str) -> list[str]:
         """The file of the model's sweep over places for an adapter, if it has one."""
@@ -128,7 +141,12 @@ class Plan:
         return pairs
 
     def shows(self, model: str, dataset: str) -> bool:
-        """Whether `asked_about` lets the model see the dataset. It never keeps drawn scenes from a local model."""
+        """Whether `asked_about` lets the model see the dataset. It never keeps drawn scenes from a local model.
+
+        Nor is a repaired model shown a set of photos of which it has learned all.
+        """
+        if self.has_no_test(dataset) and dataset in self.learned_photos(model):
+            return False
         listed = self.config.asked_about.get(model.partition("+")[0])
         if listed is None or dataset in listed:
             return True
@@ -167,7 +185,16 @@ class Plan:
 
     def keeps_layers(self, dataset: str) -> bool:
         folder = self.config.photos.get(dataset)
+        if self.is_test_only(dataset):
+            return False
         return dataset in self.config.probes.datasets or bool(folder and folder.probe)
+
+    def is_test_only(self, dataset: str) -> bool:
+        """Whether no model is asked about its other splits, so that there are no states to learn from."""
+        return dataset in self.config.photos and self.config.photos[dataset].evaluation == "test"
+
+    def has_no_test(self, dataset: str) -> bool:
+        return dataset in self.config.photos and self.config.photos[dataset].evaluation == "cross-validation"
 
     def scenes(self, name: str) -> SceneSet:
         keys, baseline = self.config.stimuli[name], self.config.stimuli[BASELINE]
@@ -237,12 +264,18 @@ class Plan:
     def inference(self, model: str, dataset: str) -> Asking:
         """All that a model is asked about a dataset, and the states that are kept."""
         ways = self.main_ways(model, dataset) + self.further_ways(model, dataset)
-        return Asking(dtype=self.precision(model).dtype, ways=ways, keep=self._keep(model, dataset))
+        return Asking(**dict(self.showing(model, dataset)), ways=ways, keep=self._keep(model, dataset))
+
+    def showing(self, model: str, dataset: str) -> Showing:
+        """A counter is not shown the photos that it learned from, on which it would not be scored."""
+        has_learned = self.kind(model).has_counter and dataset in self.learned_photos(model)
+        split: Literal["test"] | None = "test" if has_learned or self.is_test_only(dataset) else None
+        return Showing(dtype=self.precision(model).dtype, split=split)
 
     def _keep(self, model: str, dataset: str) -> Keep:
         if model.endswith(RANDOM):
             return "encoder"
-        if dataset == RECOGNITION or not self.kind(model).has_states:
+        if dataset == RECOGNITION or self.is_test_only(dataset) or not self.kind(model).has_states:
             return "nothing"
         return "layers" if self.keeps_layers(dataset) else "answer"
 

@@ -125,7 +125,7 @@ def inference_step(plan: Plan, model: str, dataset: str) -> Step | None:
     return Inference(
         "gather",
         [answers_file(model, dataset), states_file(model, dataset)],
-        plan.precision(model),
+        plan.showing(model, dataset),
         {"record": model_file(model), "dataset": dataset_file(dataset)},
         INFERENCE,
         Shards(rule, shards, plan.n_shards(plan.size(dataset))),

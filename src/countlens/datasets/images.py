@@ -65,6 +65,14 @@ def image_size(data: bytes) -> tuple[int, int]:
         return stored.size
 
 
+def upright_size(data: bytes) -> tuple[int, int]:
+    """Width and height of the picture that `decode_image` gives."""
+    with Image.open(io.BytesIO(data), formats=_FORMATS) as stored:
+        width, height = stored.size
+        is_sideways = stored.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+    return (height, width) if is_sideways else (width, height)
+
+
 def refuse_shallow(data: bytes) -> None:
     """Refuse a 16-bit file whose values fit in 12 bits. Its true white is unknown, so it can't be scaled.
 

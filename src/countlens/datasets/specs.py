@@ -106,7 +106,7 @@ class SceneSet(Spec):
 
 
 class PracticeScenes(Spec):
-    """The varied scenes that an adapter learns counting from."""
+    """The varied scenes that an adapter or a counter learns from."""
 
     scenes: int
     validation_scenes: int
@@ -155,6 +155,9 @@ class PhotoFolder(Spec):
     sample: Positive | None = Field(default=None, description="The most photos that are used.")
     from_limit: bool = Field(False, description="Whether `sample` is the --limit of a `countlens evaluate`.")
     split: Literal["train", "validation", "test"] | None = Field(None, description="The only split that is scored.")
+    evaluation: Literal["all", "test", "cross-validation"] = Field(
+        default="all", description="Ask models about all photos, or the test split alone, or hold out no test split."
+    )
     absent: Annotated[float, Field(ge=0, le=0.9), Numeric, BeforeValidator(_none_for_false)] = Field(
         default=0.2, description="Give the share of questions about absent classes, from 0 to 0.9."
     )

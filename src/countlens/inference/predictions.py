@@ -14,8 +14,9 @@ from countlens.inference.questions import Questions
 from countlens.inference.recording import finite_arrays, one_sample, record_states
 from countlens.inference.specs import Keep, WayOfAsking
 from countlens.inference.states import AnswerStates, Array
+from countlens.models.counts import Count
 from countlens.models.local.generative import WhiteBox
-from countlens.models.protocols import Answers, Matches, Model, Served
+from countlens.models.protocols import Answers, HasCounter, Matches, Model, Served
 from countlens.models.replies import ServerReply
 
 
@@ -24,6 +25,7 @@ class Answer(NamedTuple):
     raw: str
     cut_off: bool = False
     server: ServerReply | None = None
+    count: Count | None = None  # If a counter gave the answer
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def predictor_for(model: Model, questions: Questions, keep: Keep) -> Predictor:
         return TextPredictor(model, questions, keep)
     if isinstance(model, Matches):
         return CaptionPredictor(model, questions, keep)
+    if isinstance(model, HasCounter):
+        return CountedCaptionPredictor(model, predictor_for(model.base_model(), questions, "nothing"), questions)
     raise TypeError(f"{type(model).__name__} neither answers nor matches captions.")
 
 
@@ -101,7 +105,8 @@ class TextPredictor:
         generated = self.model.generate(context, way.max_new_tokens)
         replies = self.model.details(context) if isinstance(self.model, Served) else [None] * len(samples)
         texts = [self.questions.text(sample, way) for sample in samples]
-        return list(map(Answer, texts, generated.texts, generated.cut_off, replies))
+        counts = generated.counts or [None] * len(samples)
+        return list(map(Answer, texts, generated.texts, generated.cut_off, replies, counts))
 
     def _with_states(self, context: Any, samples: list[Sample]) -> list[Prediction]:
         """A prediction for each sample, still without answers."""
@@ -151,6 +156,32 @@ class CaptionPredictor:
             nearest = list(by_option)[int(scores.argmax())]
             answers.append(Answer(" | ".join(by_option.values()), str(nearest)))
         return answers
+
+
+@dataclass(frozen=True)
+class CountedCaptionPredictor:
+    """Asks a dual encoder that has a counter. That answers where the captions count a label that it knows."""
+
+    model: HasCounter
+    of_base: Predictor
+    questions: Questions
+
+    def prepare(self, pictures: list[Picture]) -> object:
+        return self.of_base.prepare(pictures)
+
+    def compute(self, pictures: list[Picture], pixels: object) -> list[list[Prediction]]:
+        by_picture = self.of_base.compute(pictures, pixels)
+        counting_ways = [way.name for way in self.questions.ways if way.factor == "count"]
+        if not counting_ways:
+            return by_picture
+        for picture, image, predictions in zip(pictures, images_of(pictures), by_picture, strict=True):
+            counts = self.model.counts(image, [sample.label for sample in picture.samples])
+            for sample, prediction, count in zip(picture.samples, predictions, counts, strict=True):
+                if count is None or sample.captions:  # A photo's own captions may say more than its label.
+                    continue
+                for name in counting_ways:
+                    prediction.answers[name] = prediction.answers[name]._replace(raw=str(count.value), count=count)
+        return by_picture
 
 
 def _turns(pictures: Sequence[Picture]) -> list[list[Sample]]:

@@ -53,7 +53,12 @@ def learned(dataset: Path, positions: Iterable[int], record: ModelRecord) -> dic
 
 def shown(samples: pd.DataFrame, stamp: RunStamp) -> pd.DataFrame:
     """The samples that a model's file covers. Their index stays their position in the dataset."""
+    samples = in_split(samples, stamp.split)
     return samples[~samples["id"].isin(list(stamp.set_aside))]
+
+
+def in_split(samples: pd.DataFrame, split: str | None) -> pd.DataFrame:
+    return samples[samples["split"] == split] if split else samples
 
 
 def _is_odd(width: int, height: int) -> bool:

@@ -1,5 +1,6 @@
 """A model's answers and states for one shard of a dataset."""
 
+import json
 import logging
 from dataclasses import asdict
 from pathlib import Path
@@ -16,12 +17,14 @@ from countlens.datasets.file import (
     stream_pictures,
     stream_samples,
 )
+from countlens.datasets.images import upright_size
 from countlens.inference.batching import in_batches, shard_range
 from countlens.inference.predictions import Prediction, predictor_for
 from countlens.inference.questions import Questions
-from countlens.inference.screening import learned, refused, shown
+from countlens.inference.screening import in_split, learned, refused, shown
 from countlens.inference.specs import AnswersStamp, Asking, RunStamp
 from countlens.inference.states import write_states
+from countlens.models.counts import Count
 from countlens.models.local.generative import WhiteBox
 from countlens.models.protocols import Answers, Model, Served
 
@@ -51,12 +54,14 @@ def infer_shard(
     samples, dataset_stamp = read_samples(dataset)
     questions = Questions.of(samples, settings.ways)
     predictor = predictor_for(model, questions, settings.keep)
+    samples = in_split(samples, settings.split)
     samples = samples.iloc[shard_range(len(samples), *shard)]
 
     run = run_stamp(model, dataset_stamp, batch_size)
     set_aside = refused(dataset, samples.index, lambda some: predictor.prepare(list(map(Picture.of, some))))
     details = {
         "set_aside": set_aside | learned(dataset, samples.index, model.record),
+        "split": settings.split,
         "rendered_prompt": _example_prompt(model, dataset, questions),
         "as_written": questions.as_written and isinstance(model, Answers),
     }
@@ -76,7 +81,7 @@ def infer_shard(
         for picture, predictions in results:
             for sample, prediction in zip(picture.samples, predictions, strict=True):
                 writer.put(order[sample.id], prediction.layers, prediction.answer_states)
-                rows_of[sample.id] = _rows(sample, prediction, questions)
+                rows_of[sample.id] = _rows(sample, picture, prediction, questions)
     rows = [row for sample_id in order for row in rows_of[sample_id]]
     write_parquet(answers, pd.DataFrame(rows) if rows else pd.DataFrame(columns=_COLUMNS), stamp)
 
@@ -89,8 +94,8 @@ def _example_prompt(model: Model, dataset: Path, questions: Questions) -> str:
     return model.prompter.render(questions.text(first, questions.ways[0]))
 
 
-def _rows(sample: Sample, prediction: Prediction, questions: Questions) -> list[dict[str, object]]:
-    """A row of the answers file for each way of asking. What a server said with an answer goes in further columns."""
+def _rows(sample: Sample, picture: Picture, prediction: Prediction, questions: Questions) -> list[dict[str, object]]:
+    """A row of the answers file for each way of asking. What a server or a counter adds goes in further columns."""
     rows = []
     for way in questions.ways:
         answer = prediction.answers[way.name]
@@ -98,5 +103,15 @@ def _rows(sample: Sample, prediction: Prediction, questions: Questions) -> list[
         row: dict[str, object] = dict(zip(_COLUMNS, cells, strict=True))
         if answer.server:
             row |= asdict(answer.server)
+        if answer.count:
+            row |= _count_cells(answer.count, picture)
         rows.append(row)
     return rows
+
+
+def _count_cells(count: Count, picture: Picture) -> dict[str, object]:
+    """The `points` are JSON, as shares of the upright image's sides."""
+    width, height = upright_size(picture.image)
+    points = [(round(x / width, 4), round(y / height, 4)) for x, y in count.points]
+    cells = {"points": json.dumps(points), "low": count.low, "high": count.high}
+    return {**cells, "doubt": count.doubt, "review": count.review}

@@ -38,7 +38,13 @@ class WayOfAsking(Spec):
         return self.caption is not None or any("{options}" in part for part in self.prompt)
 
 
-class Asking(Precision):
+class Showing(Precision):
+    """Which of a dataset's images a model is shown."""
+
+    split: Literal["test"] | None = None  # None for all
+
+
+class Asking(Showing):
     """What a model is asked about each image of a dataset. States are kept for the first way that applies."""
 
     ways: tuple[WayOfAsking, ...]
@@ -98,6 +104,7 @@ class RunStamp(ModelStamp):
     seed: int | None = None
     rendered_prompt: str = ""  # A prompt as the chat template renders it
     set_aside: dict[str, str] = Field(default_factory=dict)  # By id, why a photograph was not shown to the model
+    split: str | None = None  # The only one that the model was shown
     as_written: bool = False  # Whether it has a user's own questions, asked with no instruction in front
 
 

@@ -8,7 +8,7 @@ from countlens.core.jobs import ready
 from countlens.inference.first_check import require_sound
 from countlens.launcher.precision import continued_dtype
 from countlens.models.load import connect, load_model
-from countlens.models.protocols import Model
+from countlens.models.protocols import HasCounter, Model
 from countlens.models.record import ModelRecord
 from countlens.models.specs import Connection
 from countlens.study.order import JobOrder
@@ -28,16 +28,16 @@ def load_for(snakemake: Any, order: JobOrder) -> Model:
     given_gpu = asked_for_gpu and snakemake.params.on_cluster
     model = load_model(record_file, resources.device, dtype, random_encoder, given_gpu)
     if resources.check and not random_encoder:
-        require_sound(model)
+        require_sound(model.base_model() if isinstance(model, HasCounter) else model)
     model = _with_repair(model)
     ready()
     return model
 
 
 def _with_repair(model: Model) -> Model:
-    """A backend loads a PEFT adapter itself. Any other repair is attached by its method."""
+    """A PEFT adapter and a counter are loaded with the model. Any other repair is attached by its method."""
     repair = model.record.repair
-    if repair is None or model.record.repair_adapter():
+    if repair is None or model.record.repair_adapter() or model.record.counter_folder():
         return model
     repaired: Model = MODEL_REPAIRS[repair.method].module("attach").attach(model, Path(repair.folder))
     return repaired

@@ -1,6 +1,6 @@
 """The kinds of model. To add one, write its backend and give it a line in KINDS."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -15,13 +15,18 @@ class ModelKind:
     white_box: bool = False  # Shows its decoder's states and its head, and can be changed
     matches: bool = False  # Matches an image with captions, and shows its encoder's states
     served: bool = False  # Answers on a server
+    has_counter: bool = False  # Answers plain counting questions with a counter
     limitation: str = ""  # Why it is no white box
     environment: str = "models"  # Its file under envs/
     relative_cost: float = 1  # For each image and weight, beside a generative model
 
     @property
     def has_states(self) -> bool:
-        return self.white_box or self.matches
+        return (self.white_box or self.matches) and not self.has_counter
+
+    def with_counter(self) -> "ModelKind":
+        limitation = "its counts come from the counter, and its states are those of its base model"
+        return replace(self, has_counter=True, white_box=False, scores=False, limitation=limitation)
 
 
 def _dual_encoder(library: str, backend: str) -> ModelKind:

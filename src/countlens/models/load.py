@@ -3,6 +3,7 @@
 import logging
 import pkgutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from countlens.models.local.runtime import Runtime, choose_runtime, fitting
@@ -26,11 +27,21 @@ def connect(record: ModelRecord, connection: Connection, journal: Path | None) -
 
 
 def build_model(record: ModelRecord, runtime: Runtime, random_encoder: bool = False) -> Model:
+    if record.counter_folder():
+        return _with_counter(record, runtime)
     backend = _backend(record)
     with fitting(record, runtime):
         model = backend(record, runtime, random_encoder=True) if random_encoder else backend(record, runtime)
     record.require_unchanged()  # After loading, so that files replaced meanwhile show too.
     return model
+
+
+def _with_counter(record: ModelRecord, runtime: Runtime) -> Model:
+    from countlens.models.counter.model import AnswersWithCounter, WithCounter  # Late, as `_backend` is
+
+    base = record.without_counter()
+    wrapper = AnswersWithCounter if base.model_kind.writes else WithCounter
+    return wrapper(record, runtime, partial(build_model, base, runtime))
 
 
 def _backend(record: ModelRecord) -> Callable[..., Model]:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 from PIL.Image import Image
 from torch import Tensor
 
+from countlens.models.counts import Count
 from countlens.models.local.runtime import Runtime
 from countlens.models.record import ModelRecord
 from countlens.models.replies import ServerReply
@@ -26,6 +27,7 @@ class Generation(NamedTuple):
     texts: list[str]
     cut_off: list[bool]  # Whether the token limit ended the reply, and not the model
     states: Sequence[Tensor] = ()  # [steps, width], what the head saw; only a white-box model gives them
+    counts: Sequence[Count | None] = ()  # Where a counter gave the reply, its count with the points
 
 
 class Model(Protocol):
@@ -75,3 +77,14 @@ class Matches(Model, Protocol):
 
     def similarities(self, embeddings: Tensor, captions: Sequence[Sequence[str]]) -> list[Tensor]:
         """For each image's embedding, its cosine similarity to each of that image's captions."""
+
+
+@runtime_checkable
+class HasCounter(Model, Protocol):
+    """Has a counter beside its base model."""
+
+    def counts(self, image: Image, labels: Sequence[str]) -> list[Count | None]:
+        """The count of each label, or None for one that the counter doesn't know."""
+
+    def base_model(self) -> Model:
+        """Loads it, unless that has been done."""

@@ -10,6 +10,7 @@ from countlens.core.digests import hash_files, is_system_file
 from countlens.core.errors import InputError
 from countlens.core.files import read_json, write_json
 from countlens.core.stamps import Stamp
+from countlens.models.counter.file import COUNTER_FILE, is_counter, read_base
 from countlens.models.families import Feeding
 from countlens.models.kinds import ModelKind, find_kind
 from countlens.models.specs import ModelSource
@@ -55,7 +56,7 @@ class ModelRecord:
     trust_remote_code: bool = False
     template_options: dict[str, Any] = field(default_factory=dict)
     body: dict[str, Any] = field(default_factory=dict)  # Further fields of a served model's requests
-    base: "ModelRecord | None" = None  # The model that a PEFT folder adapts
+    base: "ModelRecord | None" = None  # The model that a PEFT folder adapts, or that an exported counter joins
     files: str | None = None  # The hash of a folder, where `revision` took in hidden files and the model card too
     repair: AttachedRepair | None = None
     learned_photos: tuple[str, ...] = ()  # Of an export: the hashes of the photos that it was trained on
@@ -131,13 +132,28 @@ class ModelRecord:
         return folder
 
     def base_folder(self) -> Path:
-        return (self.base or self).folder()
+        return self.base.base_folder() if self.base else self.folder()
 
     def repair_adapter(self) -> Path | None:
         """The folder of the study's own repair, if that is a PEFT adapter, which the backend then loads."""
         if self.repair and self.repair.weights == ADAPTER_WEIGHTS:
             return Path(self.repair.folder)
         return None
+
+    def counter_folder(self) -> Path | None:
+        """Where its counter lies, if it has one: the study's own, or an exported one."""
+        if self.repair and self.repair.weights == COUNTER_FILE:
+            return Path(self.repair.folder)
+        if self.base and is_counter(self.folder()):
+            return self.folder()
+        return None
+
+    def without_counter(self) -> "ModelRecord":
+        """The base model of a model that has a counter."""
+        if self.repair:
+            return replace(self, name=self.name.partition("+")[0], repair=None)
+        assert self.base is not None
+        return self.base
 
     def as_peft_base(self) -> dict[str, str | None]:
         """The keys by which an adapter_config.json names this model."""
@@ -165,7 +181,9 @@ class ModelRecord:
 
 
 def base_of(folder: Path) -> ModelSource | None:
-    """The model that a folder adapts, if it holds only an adapter."""
+    """The model that a folder adapts, if it holds only an adapter or a counter."""
+    if is_counter(folder):
+        return read_base(folder)
     if (folder / "config.json").is_file():
         return None
     adapter = read_json(folder / ADAPTER)

@@ -282,7 +282,7 @@ class Graph:
         if not lacking:
             return files, None
         keep = wanted.keep if main.ways[0] in lacking else "nothing"
-        return files, Asking(dtype=wanted.dtype, ways=tuple(lacking), keep=keep)
+        return files, wanted.model_copy(update={"ways": tuple(lacking), "keep": keep})
 
 
 def _variant(whole: Job, what: str, asking: Asking) -> str:

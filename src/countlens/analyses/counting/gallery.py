@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.counting.errors import with_errors
 from countlens.analyses.counting.splits import in_chosen_splits
-from countlens.core.parquet import read_frame
+from countlens.datasets.boxes import Box, true_boxes
 from countlens.datasets.file import Sample, stream_samples
 from countlens.datasets.images import decode_image
+from countlens.plots.marks import draw_boxes, draw_points
 from countlens.plots.templates import embed
 from countlens.scoring.answers import Datasets, load_datasets, load_scored
 
@@ -68,8 +69,12 @@ def _choose_answers(answers: pd.DataFrame, models: Sequence[str], photo_sets: li
         for name in photo_sets:
             on_photos = own[own["dataset"] == name]
             chosen[f"{model} on {name}"] = pd.concat([_misses(on_photos)[:n_misses], _hits(on_photos)[:n_hits]])
-        scene_misses = own[~own["dataset"].isin(photo_sets) & ~own["correct"]]
-        chosen[f"{model} on drawn scenes"] = scene_misses.drop_duplicates("dataset")[:_SCENES_PER_MODEL]
+        on_scenes = own[~own["dataset"].isin(photo_sets)]
+        shown = [on_scenes[~on_scenes["correct"]]]
+        if "points" in on_scenes:  # A right count from a counter is worth seeing, for the objects that it rests on.
+            shown.append(_hits(on_scenes.dropna(subset="points")))
+        one_of_each = [part.drop_duplicates("dataset")[:_SCENES_PER_MODEL] for part in shown]
+        chosen[f"{model} on drawn scenes"] = pd.concat(one_of_each)
     return chosen
 
 
@@ -83,7 +88,7 @@ def _misses(worst_first: pd.DataFrame) -> pd.DataFrame:
 def _hits(answers: pd.DataFrame) -> pd.DataFrame:
     """One for each photograph, with the most objects first."""
     hits = answers[answers["correct"]].sort_values("truth", ascending=False, kind="stable")
-    return hits.drop_duplicates("group")
+    return hits.drop_duplicates(["dataset", "group"])
 
 
 class _Examples:
@@ -92,14 +97,20 @@ class _Examples:
     def __init__(self, inputs: Inputs, datasets: Datasets) -> None:
         self._paths: dict[str, Path] = {path.stem: path for path in inputs["datasets"]}
         self._ids = {name: pd.Index(dataset.samples["id"]) for name, dataset in datasets.items()}
-        self._boxes = {path.stem: read_frame(path).set_index("id")["boxes"] for path in inputs["details"]}
+        details = {path.stem: path for path in inputs["details"]}
+        self._boxes = {
+            name: true_boxes(dataset.samples, dataset.stamp, details.get(name)) for name, dataset in datasets.items()
+        }
+        self._photo_sets = {name for name, dataset in datasets.items() if dataset.stamp.photos}
 
     def of(self, answer: pd.Series) -> Example:
         dataset = answer["dataset"]
         (sample,) = stream_samples(self._paths[dataset], [self._ids[dataset].get_loc(answer["id"])])
-        boxes = self._boxes[dataset].get(sample.id) if dataset in self._boxes else None
+        points = json.loads(answer["points"]) if pd.notna(answer.get("points")) else None
+        shows_truth = dataset in self._photo_sets or points is not None
+        boxes = self._boxes[dataset].get(sample.id, []) if shows_truth else []
         return Example(
-            source=_thumbnail(sample, json.loads(boxes or "[]")),
+            source=_thumbnail(sample, boxes, points or []),
             file=sample.file,
             dataset=dataset,
             label=answer["label"],
@@ -111,17 +122,9 @@ class _Examples:
         )
 
 
-def _thumbnail(sample: Sample, boxes: list[list[float]]) -> str:
-    """Each box is [left, top, right, bottom], as shares of the image's sides."""
+def _thumbnail(sample: Sample, boxes: list[Box], points: list[list[float]]) -> str:
     image = decode_image(sample.image, _SIDE)
     image.thumbnail((_SIDE, _SIDE), Image.Resampling.LANCZOS)
-    pen = ImageDraw.Draw(image)
-    for box in boxes:
-        left, right = sorted([box[0] * image.width, box[2] * image.width])
-        top, bottom = sorted([box[1] * image.height, box[3] * image.height])
-        if (left, top) == (right, bottom):  # A point
-            pen.ellipse((left - 3, top - 3, left + 3, top + 3), fill="yellow", outline="black")
-            continue
-        pen.rectangle((left, top, right, bottom), outline="black", width=3)
-        pen.rectangle((left, top, right, bottom), outline="yellow", width=2)
+    draw_boxes(image, boxes)
+    draw_points(image, points)
     return embed(image, (_SIDE, _SIDE), quality=70)

@@ -36,7 +36,7 @@ def with_splits(
 
 
 def _covered(run: RunStamp, dataset: str, datasets: Datasets, of_folder: str) -> str:
-    split = datasets[dataset].stamp.scored_split
+    split = run.split or datasets[dataset].stamp.scored_split
     words = f"{split} split only" if split else of_folder
     if dataset in run.trained_on:
         words = "test split only, since it learned from the others"

@@ -39,6 +39,7 @@ class Description:
     training_prompts: Sequence[str] = ()  # A few, if training used other wordings than the tests
     library: str = "transformers"  # That loads the export
     dtype: str | None = None  # To load it in, if that is not the precision of the study
+    usage: str | None = None  # In Markdown, how to use an export that plain transformers doesn't load
     only_prompt: str | None = None  # The way of asking of the gains in a table of release 0.1.0, which names none
 
 
@@ -55,7 +56,7 @@ class Card:
     repair: RepairStamp
     description: Description
     base: ModelRecord
-    usage: Usage
+    usage: Usage | None  # None if the description has its own
     warnings: Sequence[str]
     n_learned_photos: int
 
@@ -81,7 +82,7 @@ def write_card(study: Path, contents: Card, folder: Path) -> None:
         dtype=repair.dtype,
         remote_code=base.trust_remote_code,
         usage=contents.usage,
-        prompt=repr(contents.usage.prompt),
+        prompt=repr(contents.usage.prompt) if contents.usage else "",
         max_new_tokens=max((way.max_new_tokens for way in ways), default=_USUAL_TOKENS),
         gigabytes=sum(file.stat().st_size for file in folder.iterdir()) / 1e9,
         warnings=[" ".join(text.split()) for text in contents.warnings],
@@ -139,6 +140,7 @@ def _tested_ways(study: Path, model: str, gains: pd.DataFrame) -> list[WayOfAski
 def _prompt_of(way: WayOfAsking) -> str:
     """It still holds {label} and {options}."""
     parts = [fill(part, question=way.question) for part in way.prompt]
+    parts.append(way.caption or "")
     return " ".join(filter(None, parts))
 
 

@@ -61,7 +61,7 @@ def export(
         folder = Path(scratch, "model")
         folder.mkdir()
         description = write_model(weights, base, folder, adapter_only)
-        usage = save_greedy_settings(base, folder)
+        usage = None if description.usage else save_greedy_settings(base, folder)
         provenance.write(folder)
         write_card(study, Card(stamp, description, base, usage, own_warnings, len(provenance.learned_photos)), folder)
         for file in filter(Path.is_file, folder.rglob("*")):

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from countlens.analyses.repair.methods import REPAIRS
+from countlens.analyses.repair.methods import MODEL_REPAIRS, REPAIRS
 from countlens.plots.style import (
     GREY,
     MARKERS,
@@ -40,8 +40,12 @@ _STYLES |= {name: {"marker": marker} for name, marker in zip(REPAIRS, MARKERS, s
 
 def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
     """The figure of the table called `name`."""
+    for method in MODEL_REPAIRS.values():
+        if name in method.tables:
+            own: Figure = method.module("figures").draw(name, tables, models)
+            return own
     if tables[name].empty:
-        return notice("No head was trained or tested. tables/skipped.csv says why.")
+        return notice("This was not measured. If a repair was skipped, tables/skipped.csv says why.")
     figures = {"repair": _accuracy_figure, "repair_by_count": _by_count_figure, "side_effects": _side_effects_figure}
     return figures[name](tables[name], models)
 

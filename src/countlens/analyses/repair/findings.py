@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.findings import Finding, Findings, Skipped
-from countlens.analyses.repair.methods import REPAIRS
+from countlens.analyses.repair.methods import MODEL_REPAIRS, REPAIRS
 from countlens.analyses.repair.summary import RepairSummary, Result, SideEffectRow, Unrepaired
 from countlens.core.stamps import Stamp, read_stamp
 from countlens.inference.specs import CLOSED, OPEN
@@ -41,12 +41,22 @@ class RepairFindings(Findings):
             for position, summary in enumerate(by_training_set.values()):
                 in_verdict = position == 0
                 yield Finding(summary.headline(), tuple(summary.details()), in_verdict, summary.datasets())
+        for own in self._of_methods():
+            yield from own.of(model)
+
+    def _of_methods(self) -> Iterator[Findings]:
+        """What the methods that have a findings.py of their own add."""
+        for method in MODEL_REPAIRS.values():
+            if method.has_module("findings"):
+                yield method.module("findings").FINDINGS(self.plan, self.tables)
 
     def warnings(self) -> Iterator[str]:
         """Of every seed, since any can be exported."""
         for model in dict.fromkeys(result.model for result in self.rows("repair", Result)):
             yield from _once_for_all_seeds(self._summaries(model))
         yield from self._shared_photos()
+        for own in self._of_methods():
+            yield from own.warnings()
 
     def _summaries(self, model: str) -> list[RepairSummary]:
         """One for each of the model's repairs, with the lowest seeds first."""

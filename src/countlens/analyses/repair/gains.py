@@ -7,11 +7,10 @@ from itertools import product
 
 import pandas as pd
 
-from countlens.analyses.repair.methods import HEAD_REPAIRS, MODEL_REPAIRS
+from countlens.analyses.repair.methods import HEAD_REPAIRS, REPAIRS, main_test_of
 from countlens.analyses.repair.pairs import CASE
 from countlens.analyses.repair.reference import Judgement, judge
-from countlens.datasets.roles import BASELINE, TRAINING, main_test
-from countlens.inference.specs import CLOSED
+from countlens.datasets.roles import BASELINE, TRAINING
 from countlens.scoring import intervals
 from countlens.scoring.metrics import Row, f1_cases, table_by, typed_table_by, with_average
 from countlens.scoring.published import beside_published
@@ -90,9 +89,10 @@ def gain_tables(paired: pd.DataFrame, published: Mapping[str, str]) -> dict[str,
 
 def _main_cases(paired: pd.DataFrame) -> pd.DataFrame:
     """Each repair on its main test, at the lowest seed. The finer tables show only these; repair.csv has all."""
-    of_head = paired["method"].isin(list(HEAD_REPAIRS)) & (paired["test"] == paired["train"].map(main_test))
-    of_model = paired["method"].isin(list(MODEL_REPAIRS)) & (paired["test"] == BASELINE) & (paired["prompt"] == CLOSED)
-    main = paired[of_head | of_model]
+    main_tests = list(map(main_test_of, paired["method"], paired["train"]))
+    main = paired[paired["method"].isin(list(REPAIRS)) & (paired["test"] == main_tests)]
+    # A repaired model is asked in several ways. The first stands for them, as it does for a head.
+    main = main[main["prompt"] == main.groupby(CASE)["prompt"].transform("first")]
     return main[main["seed"] == main["seed"].min()]
 
 

@@ -23,6 +23,8 @@ from countlens.analyses.repair.held_out_tasks import (
 from countlens.analyses.repair.queries import (
     REPLY_TOKENS,
     TEXTS_PER_IMAGE,
+    Decoder,
+    LocalWriter,
     NamedPrompt,
     Query,
     Reply,
@@ -55,7 +57,7 @@ from countlens.models.protocols import Head
 
 _REPLY_COLUMNS = ["id", "prompt", "question", "truth", "method", "seed", "raw", "cut_off", "group"]
 
-Heads = dict[HeadName, Head]
+Heads = dict[HeadName, Decoder]
 
 
 def record_anchors(
@@ -74,7 +76,7 @@ def record_anchors(
     chosen = accepted_samples(model, dataset, positions, IMAGE_PROMPTS[0])
     images = [Query(sample.id, questions, sample.image) for sample in chosen]
 
-    heads: Heads = {ORIGINAL: model.head}
+    heads: Heads = {ORIGINAL: model.generate}
     replies = list(generate_replies(model, heads, texts, len(texts), batch_size * TEXTS_PER_IMAGE, REPLY_TOKENS))
     replies += generate_replies(model, heads, images, len(images), batch_size, REPLY_TOKENS)
     states = torch.cat([reply.states for reply in replies])
@@ -132,7 +134,7 @@ def measure_side_effects(
 
 
 def answer_other_tasks(
-    model: WhiteBox, dataset: Path, photos: list[Path], settings: Asking, batch_size: int, output: Path
+    model: LocalWriter, dataset: Path, photos: list[Path], settings: Asking, batch_size: int, output: Path
 ) -> None:
     """Store what a repaired model, or its base, replies to the side-effect scenes and to the held-out tasks.
 
@@ -144,12 +146,12 @@ def answer_other_tasks(
         positions = choose_photos(samples, len(photos))
         for sample in accepted_samples(model, path, positions, PHOTO_QUESTIONS[0]):
             photo_queries.append(held_out_photo(path.stem, sample))
-    table = _side_effect_replies(model, {ORIGINAL: model.head}, dataset, photo_queries, settings, batch_size)
+    table = _side_effect_replies(model, {ORIGINAL: model.generate}, dataset, photo_queries, settings, batch_size)
     write_parquet(output, table, _generated_stamp(model, dataset, settings, batch_size))
 
 
 def _side_effect_replies(
-    model: WhiteBox, heads: Heads, dataset: Path, photos: Sequence[Query], settings: Asking, batch_size: int
+    model: LocalWriter, heads: Heads, dataset: Path, photos: Sequence[Query], settings: Asking, batch_size: int
 ) -> pd.DataFrame:
     samples, _ = read_samples(dataset)
     questions = Questions.of(samples, settings.ways)
@@ -172,12 +174,12 @@ def _counting_query(sample: Sample, questions: Questions, ways: Sequence[WayOfAs
 
 def _load_heads(model: WhiteBox, trained: list[Path]) -> Heads:
     """The model's own head, and then the trained ones."""
-    heads: Heads = {ORIGINAL: model.head}
+    heads: Heads = {ORIGINAL: model.generate}
     base_head = head_hash(model.head.weight)
     for path in trained:
         head = TrainedHead.read(path, model.head.weight.device)
         head.require_base(model.record.revision, base_head)
-        heads[head.stamp.name] = partial(_trained_logits, head, model.head)
+        heads[head.stamp.name] = partial(model.generate, head=partial(_trained_logits, head, model.head))
     return heads
 
 
@@ -193,6 +195,6 @@ def _reply_table(replies: Iterable[Reply]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_REPLY_COLUMNS)
 
 
-def _generated_stamp(model: WhiteBox, dataset: Path, settings: Asking, batch_size: int) -> GeneratedStamp:
+def _generated_stamp(model: LocalWriter, dataset: Path, settings: Asking, batch_size: int) -> GeneratedStamp:
     run = run_stamp(model, read_stamp(dataset, DatasetStamp), batch_size)
     return GeneratedStamp(**dict(run), settings=settings)

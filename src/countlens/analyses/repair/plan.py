@@ -6,6 +6,7 @@ from typing import ClassVar
 from countlens.analyses.analysis import Analysis
 from countlens.analyses.paths import answers_file, dataset_files
 from countlens.analyses.repair.methods import HEAD_REPAIRS, MODEL_REPAIRS, REPAIRS
+from countlens.analyses.repair.methods.method import ModelRepair, OwnResults
 from countlens.analyses.repair.steps import GENERATION, OTHER_TASKS, READOUT, SIDE_EFFECT_ANSWERS, STEPS, TRAINED, heads
 from countlens.core.errors import InputError, require_known
 from countlens.core.steps import StepMaker, first_that_applies
@@ -26,11 +27,15 @@ class Repair(Analysis):
     tables = dict.fromkeys(["repair", "repair_by_count", "repair_by_label", "side_effects", "published_repair"], False)
     tables |= {"repair_summary": True, "learning_rates": True, "shared_photos": False}
     tables |= {name: False for method in MODEL_REPAIRS.values() for name in method.tables}
-    sections: ClassVar = {"Does the repair help, and at what cost?": ["repair", "repair_by_count", "side_effects"]}
+    sections: ClassVar = {
+        "After which blocks can the objects be read?": ["counter_depth"],
+        "Does the repair help, and at what cost?": ["repair", "repair_by_count", "side_effects"],
+    }
     numbers: ClassVar = {
         "repair": "repair model train test prompt method seed n groups before after gain ci_low ci_high p_value "
         "clamped guess reference lead lead_low lead_high",
         "repair_by_count": "repair_by_count model test method count n f1_before f1_after mae_before mae_after",
+        "counter_depth": "counter_depth model encoder block n groups accuracy ci_low ci_high mae f1",
         "side_effects": "side_effects model train method seed prompt counts n groups before after unchanged",
     }
     terms: ClassVar = {
@@ -39,6 +44,9 @@ class Repair(Analysis):
         "its rows for the digits, or all of it as in the paper.",
         "adapter": "A repair by small changes to many layers (LoRA), trained on the scenes called practice. The result "
         "is a model of its own, whose name ends in +adapter and the seed.",
+        "counter": "A small module beside the model, which finds each object in the frozen vision encoder's patches. "
+        "It answers plain counting questions about what it knows, and the model answers all others. Together they are "
+        "a model of their own, whose name ends in +counter and the seed.",
         "clamped, restricted, bias": "Controls that train no head: the answer moved into the training range, chosen "
         "among the listed or trained counts only, or chosen with one fitted offset for each count.",
         "Guess by label": "One fixed answer for each class, whatever the image shows. A repair must beat the better of "
@@ -50,21 +58,27 @@ class Repair(Analysis):
     def inputs(self) -> dict[str, list[str]]:
         plan = self.plan
         white_boxes = list(filter(plan.is_white_box, plan.named))
-        sources = list(filter(plan.can_train_on, plan.datasets))
+        whole = [name for name in plan.datasets if not (plan.is_test_only(name) or plan.has_no_test(name))]
+        sources = list(filter(plan.can_train_on, whole))
         trainable = [(model, train) for model in white_boxes for train in sources if plan.shows(model, train)]
         trained = sorted(pair for pair in trainable if heads(plan, *pair))
         tests = sorted(dataset for dataset in plan.datasets if dataset not in NOT_TESTS)
         if not tests or not (trained or plan.repaired):
             return {}
-        compared = {*plan.repaired, *(repaired.base for repaired in plan.repaired.values())}
+        own_results = self._own_results()
+        compared = set()
+        for name, repaired in plan.repaired.items():
+            if own_results[repaired.method].other_tasks and plan.kind(name).writes:
+                compared |= {name, repaired.base}
+        bases = [repaired.base for repaired in plan.repaired.values()]
         readouts = []
         for model, train in trained:
             own_tests = [test for test in tests if plan.shows(model, test)]
             readouts += [READOUT.format(model=model, train=train, test=test) for test in own_tests]
         answers = []
-        for model in [*white_boxes, *plan.repaired]:
+        for model in dict.fromkeys([*white_boxes, *bases, *plan.repaired]):
             answers += [answers_file(model, test) for test in tests if plan.shows(model, test)]
-        return {
+        inputs = {
             "repairs": [repaired.weights for repaired in plan.repaired.values()],
             "other_tasks": [OTHER_TASKS.format(model=model) for model in sorted(compared)],
             "readouts": readouts,
@@ -73,14 +87,23 @@ class Repair(Analysis):
             "heads": [head for model, train in trained for head in heads(plan, model, train)],
             "datasets": dataset_files([*plan.datasets, *self.datasets(), SIDE_EFFECTS]),
         }
+        for own in own_results.values():
+            inputs.update(own.inputs)
+        return inputs
+
+    def _own_results(self) -> dict[ModelRepair, OwnResults]:
+        """Of each method that makes a model in this study."""
+        methods = dict.fromkeys(repaired.method for repaired in self.plan.repaired.values())
+        return {method: method.module("plan").own_results(self.plan) for method in methods}
 
     def datasets(self) -> list[str]:
-        return sorted({repaired.method.train for repaired in self.plan.repaired.values()})
+        methods = {repaired.method for repaired in self.plan.repaired.values()}
+        return sorted(one.train for one in methods if one.train in one.module("plan").training_sets(self.plan))
 
     def needs(self) -> dict[str, object]:
         plan = self.plan
-        used = {repaired.method for repaired in plan.repaired.values()}
-        own_tables = {name: method in used for method in MODEL_REPAIRS.values() for name in method.tables}
+        written = {name for own in self._own_results().values() for name in own.tables}
+        own_tables = {name: name in written for method in MODEL_REPAIRS.values() for name in method.tables}
         as_in_paper = plan.has_scenes or "bpc" in plan.datasets
         return {
             "repair_summary": as_in_paper,
@@ -91,7 +114,8 @@ class Repair(Analysis):
         }
 
     def figures(self) -> list[str]:
-        return ["repair", "repair_by_count", "side_effects"]
+        own_figures = [name for own in self._own_results().values() for name in own.figures]
+        return ["repair", "repair_by_count", "side_effects", *own_figures]
 
     def check(self) -> None:
         plan = self.plan
@@ -121,7 +145,7 @@ class Repair(Analysis):
     def left_out(self) -> Iterator[tuple[str, str]]:
         for model in self.plan.models:
             kind = self.plan.kind(model)
-            if not kind.white_box:
+            if not kind.white_box and model not in self.plan.repaired:
                 yield model, "a dual encoder has no output head" if kind.matches else kind.limitation
 
 

@@ -17,6 +17,7 @@ from countlens.core.specs import (
     Spec,
     Weight,
 )
+from countlens.inference.specs import Keep
 
 _Depth = Annotated[float, Field(ge=0, le=1, description="Give shares of the depth, such as [0.5, 1]."), Numeric]
 Stretch = Annotated[
@@ -89,6 +90,34 @@ class AdapterSection(AdapterSettings):
     sweep: SweepKeys
 
 
+class CounterTraining(Precision):
+    """The training of one model's counter."""
+
+    steps: Bounded
+    max_tiles: Bounded
+
+
+class DepthProbe(Precision):
+    """A short training of a counter on each block of an encoder."""
+
+    scenes: int
+    steps: int
+    keep: Keep = "nothing"  # "encoder" gives the encoder random weights
+
+
+class CounterSection(Spec):
+    """`repair.counter` in the config."""
+
+    scenes: Annotated[int, Field(ge=2, le=100_000), Numeric]
+    validation_scenes: Bounded
+    max_count: Annotated[int, Field(ge=1, le=200), Numeric]
+    datasets: Names | None = Field(description="List `crowded` and sets of photos, or write null for the default.")
+    steps: Bounded
+    max_tiles: Bounded
+    probe_scenes: Annotated[int, Field(ge=0, le=1000, description="0 switches the probe off."), Numeric]
+    other_answers: bool
+
+
 class RepairSection(Spec):
     """`repair` in the config."""
 
@@ -101,3 +130,4 @@ class RepairSection(Spec):
     anchor_images: Count
     anchor_texts: Bounded
     adapter: AdapterSection
+    counter: CounterSection

@@ -141,7 +141,7 @@ def side_effects_step(plan: Plan, model: str, train: str) -> Step | None:
 
 
 def other_tasks_step(plan: Plan, model: str) -> Step | None:
-    if not _applies(plan, model):
+    if not (plan.has_model(model) and plan.kind(model).writes and not plan.kind(model).served):
         return None
     photos = dataset_files(filter(plan.is_photos, plan.shown_to(model)))
     inputs = {"record": model_file(model), "dataset": dataset_file(SIDE_EFFECTS), "photos": photos}

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from countlens.analyses.repair.methods import MODEL_REPAIRS, REPAIRS
-from countlens.datasets.roles import BASELINE, main_test
+from countlens.analyses.repair.methods import MODEL_REPAIRS, REPAIRS, main_test_of
 from countlens.inference.specs import OPEN
 from countlens.scoring.certainty import MIN_GROUPS, Change, Interval, Share
 from countlens.scoring.words import TableRow, counted
@@ -109,7 +108,7 @@ class Result(BeforeAndAfter):
 
     @property
     def is_main_test(self) -> bool:
-        return self.test == (BASELINE if self.method in MODEL_REPAIRS else main_test(self.train))
+        return self.test == main_test_of(self.method, self.train)
 
     @property
     def questions(self) -> str:

@@ -39,7 +39,8 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
     for method in MODEL_REPAIRS.values():
         if method.tables:
             weights = [path for path, stamp in repairs.items() if stamp.method == method.name]
-            tables |= method.module("tables").make(weights)
+            if weights:
+                tables |= method.module("tables").make(weights, inputs)
     return tables
 
 
@@ -54,7 +55,9 @@ def _side_effects(
 ) -> pd.DataFrame:
     replies = [replies_of_heads(path) for path in inputs["side_effects"] if not why_skipped(path)]
     files_by_model = {path.stem: path for path in inputs["other_tasks"]}
-    replies += [replies_of_repaired_model(repair, files_by_model) for repair in repairs]
+    for repair in repairs:
+        if MODEL_REPAIRS[repair.method].model_name(repair.model, repair.seed) in files_by_model:
+            replies.append(replies_of_repaired_model(repair, files_by_model))
     table = side_effects_table(replies, datasets[SIDE_EFFECTS].samples)
     # A stored file may have the replies of more heads than the study has now.
     return table.merge(_stamp_table([*heads, *repairs], REPAIR), on=REPAIR)

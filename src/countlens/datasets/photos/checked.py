@@ -20,6 +20,17 @@ def check_photos(name: str, folder: PhotoFolder) -> CheckedPhotos:
     return CheckedPhotos(folder=folder, content=remembered([name, folder.identity(), _readers()], files, read))
 
 
+def has_places(folder: PhotoFolder) -> bool:
+    """Whether its labels say where the objects are, and not only how many."""
+
+    def read() -> str:
+        from countlens.datasets.photos.asked import questions_about
+
+        return "yes" if any(question.boxes for question in questions_about(folder).questions) else ""
+
+    return bool(remembered(["places", folder.identity(), _readers()], list_files(folder.path), read))
+
+
 @cache
 def _readers() -> str:
     """A hash of the code that reads labels. What other code found in a folder is not to be remembered."""

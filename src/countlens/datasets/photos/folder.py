@@ -70,6 +70,12 @@ def folder_content(name: str, folder: PhotoFolder) -> str:
     return dataset_content(dataset.samples, dataset.images())
 
 
+def count_test_groups(name: str, folder: PhotoFolder) -> int:
+    """How many groups of photos its test split would have. Nothing is written."""
+    samples = _prepare(questions_about(folder), folder, known_ids(name)).samples
+    return int(samples.loc[samples["split"] == "test", "group"].nunique())
+
+
 def _prepare(asked: QuestionSet, spec: PhotoFolder, ids: Ids) -> _Dataset:
     """A sample is taken last, so that each of its photos has the split and the group that it has in the whole."""
     questions, files = check_files(asked.questions, spec.folder)
@@ -84,6 +90,9 @@ def _prepare(asked: QuestionSet, spec: PhotoFolder, ids: Ids) -> _Dataset:
         questions, notes = _check_table(questions, files, spec)
         questions, ids = assign_ids(questions, ids)
     table, split_notes = settle_splits(_tabulate(questions, files), spec.seed)
+    if spec.evaluation == "cross-validation":
+        table["split"] = table["split"].replace("test", "train")
+        split_notes = ["No photo is held out as a test (`evaluation: cross-validation`)."]
     if asked.sampled_from:
         table = _keep_sample(table, asked, spec)
         split_notes.append(f"The splits are those of the whole folder. The sample has {sizes(table)} questions.")

@@ -11,9 +11,11 @@ from huggingface_hub.errors import GatedRepoError, HFValidationError, OfflineMod
 
 from countlens.core.errors import InputError
 from countlens.core.files import read_json
+from countlens.core.stamps import read_stamp
+from countlens.models.counter.file import BASE_FILE, COUNTER_FILE, is_counter, read_base
 from countlens.models.families import PINNED_CODE, family_feeding
 from countlens.models.provenance import Provenance
-from countlens.models.record import ADAPTER, ModelRecord, base_of, hash_checkpoint
+from countlens.models.record import ADAPTER, ModelRecord, ModelStamp, base_of, hash_checkpoint
 from countlens.models.specs import Fetching, ModelSource
 
 _OTHER_FORMATS = ["onnx/*", "*.onnx*", "*.gguf", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.mlmodel*"]
@@ -43,6 +45,8 @@ def fetch_model(name: str, source: ModelSource) -> ModelRecord:
             f"catalog.{name}.checkpoint: {source.checkpoint} holds no weights. Name a complete checkpoint."
         )
     _refuse_pointers(name, folder)
+    if is_counter(folder):
+        return _fetch_counter(name, source, folder)
 
     base = _fetch_base(name, source, folder)
     revision = hash_checkpoint(folder) if local else folder.name  # The hub's cache names a folder after its commit.
@@ -57,6 +61,35 @@ def fetch_model(name: str, source: ModelSource) -> ModelRecord:
     if record.library != "open_clip" and base is None:
         _check_config(record, folder / "config.json")
     return record
+
+
+def _fetch_counter(name: str, source: ModelSource, folder: Path) -> ModelRecord:
+    """An exported counter says which model it belongs to, and how that is fed."""
+    if not Path(source.checkpoint).expanduser().is_dir():
+        raise InputError(
+            f"catalog.{name}: {source.checkpoint} is a counter, which must be a folder here. Run "
+            f"`hf download {source.checkpoint} --local-dir FOLDER`, and name that."
+        )
+    try:
+        base = fetch_model(name, read_base(folder).model_copy(update={"trust_remote_code": source.trust_remote_code}))
+    except InputError as error:
+        raise InputError(f"{error} That is the counter's base model, which {folder / BASE_FILE} names.") from None
+    trained_on = read_stamp(folder / COUNTER_FILE, ModelStamp).revision
+    if base.revision != trained_on:
+        raise InputError(
+            f"catalog.{name}: the counter was trained on other weights than those now in {base.checkpoint}, and would "
+            f"count wrongly. Put them back, or name their folder in {folder / BASE_FILE}."
+        )
+    provenance = Provenance.read(folder)
+    return replace(
+        base,
+        checkpoint=source.checkpoint,
+        revision=hash_checkpoint(folder),
+        local=True,
+        base=base,
+        learned_photos=provenance.learned_photos + base.learned_photos,
+        learned_sketches=provenance.learned_sketches + base.learned_sketches,
+    )
 
 
 def _fetch_base(name: str, source: ModelSource, folder: Path) -> ModelRecord | None:

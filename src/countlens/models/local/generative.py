@@ -90,6 +90,10 @@ class WhiteBox:
         """Build the prompts. `questions[q][i]` is question q about image i."""
         return self.prompter.prepare(images, questions)
 
+    def prepare_text(self, texts: Sequence[str]) -> Prompts:
+        """Build prompts without an image, as one question."""
+        return self.prompter.prepare_text(texts)
+
     @torch.inference_mode()
     def read(self, prompts: Prompts, pool: int = 0, groups: Sequence[int] = ()) -> Iterator[Context]:
         """Yield a context for each question, with the images encoded once. The first `pool` have pooled states.

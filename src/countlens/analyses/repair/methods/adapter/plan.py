@@ -6,10 +6,11 @@ from countlens.analyses.config import narrowed
 from countlens.analyses.paths import DATASET, MODEL, PLACES, dataset_file, dataset_files, model_file
 from countlens.analyses.plan import Plan
 from countlens.analyses.repair.methods import MODEL_REPAIRS
+from countlens.analyses.repair.methods.method import OwnResults
+from countlens.analyses.repair.practice import practice_scenes
 from countlens.analyses.repair.specs import AdapterTraining, Sweep
 from countlens.core.errors import InputError, require_known
 from countlens.core.steps import Step, StepMaker, Version
-from countlens.datasets.roles import BASELINE, NOT_TESTS, QUANTIFIER_SCENES, TRAINING
 from countlens.datasets.specs import PhotoCuts, PracticeScenes
 
 METHOD = MODEL_REPAIRS["adapter"]
@@ -22,8 +23,12 @@ CUTS = "results/anchors/photos.parquet"
 PEFT_CONFIG = str(Path(METHOD.weights).with_name("adapter_config.json"))
 
 
-def photos(plan: Plan) -> tuple[str, ...]:
-    return plan.config.repair.adapter.photos
+def training_sets(plan: Plan) -> list[str]:
+    return [PRACTICE, *plan.config.repair.adapter.photos]
+
+
+def own_results(plan: Plan) -> OwnResults:
+    return OwnResults(tables=METHOD.tables)
 
 
 def training(plan: Plan, model: str) -> AdapterTraining:
@@ -39,19 +44,7 @@ def sweep(plan: Plan, model: str) -> Sweep:
 
 
 def practice(plan: Plan) -> PracticeScenes:
-    """No scene has an object that a test could have, whichever of the tests the study runs today."""
-    held_out: set[str] = set()
-    for name in plan.config.stimuli.keys() - {*NOT_TESTS, QUANTIFIER_SCENES}:
-        test = plan.scenes(name)
-        held_out.update(test.objects)
-        held_out.update(distractor.split(" ", 1)[1] for distractor in test.types)  # Without its size
-    return narrowed(
-        PracticeScenes,
-        plan.config.repair.adapter,
-        held_out=sorted(held_out),
-        image_size=plan.scenes(BASELINE).image_size,
-        seed=plan.scenes(TRAINING).seed,
-    )
+    return practice_scenes(plan, plan.config.repair.adapter)
 
 
 def practice_step(plan: Plan, dataset: str) -> Step | None:
@@ -65,7 +58,7 @@ def cuts_step(plan: Plan) -> Step:
 
 
 def _training_inputs(plan: Plan, model: str) -> dict[str, str | list[str]]:
-    datasets = [dataset_file(PRACTICE), *dataset_files(photos(plan))]
+    datasets = [dataset_file(PRACTICE), *dataset_files(plan.config.repair.adapter.photos)]
     return {"record": model_file(model), "datasets": datasets, "cuts": CUTS}
 
 

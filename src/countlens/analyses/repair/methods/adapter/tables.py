@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from countlens.analyses.analysis import Inputs
 from countlens.analyses.repair.methods.adapter.stamps import AdapterStamp, Validation
 from countlens.core.stamps import read_stamp
 
 
-def make(weights: Sequence[Path]) -> dict[str, pd.DataFrame]:
+def make(weights: Sequence[Path], inputs: Inputs) -> dict[str, pd.DataFrame]:
     """A row for each validation during the training of each adapter."""
     rows = []
     for path in weights:
