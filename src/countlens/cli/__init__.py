@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import NoReturn
 
 from countlens import __version__
-from countlens.cli import check, evaluate, export, init, prune, score, study
+from countlens.cli import check, evaluate, export, init, prune, repair, score, study
 from countlens.cli.workflow import snakemake_command
 from countlens.core.errors import InputError
 from countlens.study.yaml_file import read_yaml
 
 _COMMANDS = {
     "evaluate": (evaluate, "find how well a model counts the things in a folder of labelled photos"),
+    "repair": (repair, "teach a model to count the things in your labelled photos, and export it"),
     "init": (init, "write a config for a study of a model, and say what it will cost"),
     "study": (study, "run a study on this machine, with one line of progress and a verdict at the end"),
     "check": (check, "try a model on its real weights before spending GPU days"),
     "score": (score, "score a file of answers"),
-    "export": (export, "write a repaired model that plain transformers loads"),
+    "export": (export, "write a study's repaired model to a folder of its own"),
     "prune": (prune, "list the stored results that a study's config doesn't use, and delete them on request"),
 }
 

@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--split", type=_split, help="score only this split: train, validation or test")
     parser.add_argument("--url", help="of an OpenAI-compatible server; MODEL is then the server's name for the model")
     parser.add_argument("--key-variable", metavar="NAME", help="the environment variable that holds that server's key")
-    parser.add_argument("--cores", type=_cores, default="all", metavar="N", help="how many to use (default: all)")
+    parser.add_argument("--cores", type=parse_cores, default="all", metavar="N", help="how many to use (default: all)")
 
 
 def run(
@@ -187,7 +187,7 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _cores(text: str) -> str:
+def parse_cores(text: str) -> str:
     return text if text == "all" else str(_positive(text))
 
 
