@@ -49,6 +49,9 @@ FORMS = {
     "Answer with a number in curly brackets, e.g., {9}.": "{3}",
     "Use the format [[N]].": "[[3]]",
     "Give the number in bold.": "**3**",
+    "Write the answer in double square brackets.": "[[3]]",
+    "Allowed replies: <7> <2> <11>.": "3",
+    "(5-10)": "3",
 }
 
 
@@ -59,6 +62,21 @@ def reply(instruction, count, label="red squares"):
 
 @pytest.mark.parametrize(("instruction", "expected"), FORMS.items())
 def test_the_reply_has_the_form_that_was_asked_for(instruction, expected):
+    assert reply(instruction, 3) == expected
+
+
+@pytest.mark.parametrize(
+    ("instruction", "expected"),
+    [
+        ("Put your final answer in square brackets.", "[3]"),
+        ("Format your answer as [N].", "[3]"),
+        ("Enclose the number in parentheses, e.g. (7).", "(3)"),
+        ("Answer with an integer in angle brackets.", "<3>"),
+        ("Answer like <7>.", "<3>"),
+        ("Put the number in quotes.", '"3"'),
+    ],
+)
+def test_the_reply_has_the_brackets_that_were_asked_for(instruction, expected):
     assert reply(instruction, 3) == expected
 
 

@@ -27,7 +27,15 @@ _TEMPLATE_WORDS = re.compile(
     r"THINGS?|count|number|num|n|total|quantity|answer|final|result|value|objects?"
     r"|there|are|is|i|see|the|this|of|in|image|picture|photo|shows|contains|has|[:=.]"
 )
-_WRAPPERS = {Role.BRACES: Template("{", "}"), Role.BOLD: Template("**", "**")}
+_WRAPPERS = {
+    Role.BRACES: Template("{", "}"),
+    Role.BRACKETS: Template("[", "]"),
+    Role.DOUBLE_BRACKETS: Template("[[", "]]"),
+    Role.PARENTHESES: Template("(", ")"),
+    Role.ANGLE_BRACKETS: Template("<", ">"),
+    Role.QUOTES: Template('"', '"'),
+    Role.BOLD: Template("**", "**"),
+}
 
 
 class _Mention(NamedTuple):
@@ -54,6 +62,8 @@ def plain_count(question: str, vocabulary: Vocabulary) -> CountRequest | None:
     literals = find_literals(_plain(question))
     if len(literals.words) > _MAX_WORDS:
         return None
+    if literals.words.count("RANGE") + ("OPTIONS" in literals.words) > 1:
+        return None  # The ranges are options, so the answer is a range.
     mentions = _find_mentions(literals.words, vocabulary)
     if len(mentions) > _MAX_MENTIONS:
         return None

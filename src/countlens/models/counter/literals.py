@@ -1,4 +1,4 @@
-"""Takes out of a question what must be read letter by letter: its options, and any template for the reply.
+"""Takes out of a question what must be read letter by letter: its options or range, and any template for the reply.
 
 Each leaves a word in capitals in its place, so that the grammar can check the words around it.
 """
@@ -18,13 +18,24 @@ _LETTERED_OPTION = rf"(?<!\w)[(\[]?([a-z])(?:[)\]][.:]?|[.:]| ?[=-])\s{{0,3}}({_
 _LETTERED_OPTIONS = rf"{_LETTERED_OPTION}(?:[\s,;.|/*-]{{1,8}}(?:or )?{_LETTERED_OPTION})+"
 _LISTED = rf"""["']?{_NUMBER}["']?"""
 _SLASHED = r"\b[0-9]{1,6}(?: ?/ ?[0-9]{1,6}\b){2,}"  # Three at least, since "6/2" is a division
-_OPTIONS = rf"(?<![\w.]){_LISTED}(?:(?:,? or |\s?[,|]\s{{0,3}}){_LISTED})+|\[{_LISTED}\]|{_SLASHED}"
+_SPACED = r"\b[0-9]{1,6}(?: [0-9]{1,2}\b){2,}"  # Likewise, since "1 000" is one number
+_BETWEEN_OPTIONS = r"(?:,? or |\s?[,;|]\s{0,3}|\n{1,2}(?:[-*\u2022] ?)?)"
+_LIST = rf"(?<![\w.]){_LISTED}(?:{_BETWEEN_OPTIONS}{_LISTED})+(?:,? and {_LISTED})?"
+_OPTIONS = rf"{_LIST}|\[{_LISTED}\]|{_SLASHED}|{_SPACED}"
+_BRACKETED = rf"[<(\[{{]{_NUMBER}[>)\]}}]"
+_BRACKETED_OPTIONS = rf"{_BRACKETED}(?:(?:{_BETWEEN_OPTIONS}| )?{_BRACKETED})+"
+_UP_TO = r"(?: ?(?:-|\.\.\.?|~) ?| to | through |(?(between) and |(?!)))"  # "And" only after "between"
+_RANGE = rf"\b(?:(?P<between>between )|from )?(?P<low>[0-9]{{1,6}}){_UP_TO}(?P<high>[0-9]{{1,6}})\b"
+_UNANNOUNCED = "".join(f"(?<!{lead} )" for lead in ("from", "of", "among", "range", "options:", "choices:", "answers:"))
+_POINT_OR_BOX = rf"{_UNANNOUNCED}[(\[](?=[0-9, ]*(?:[3-9][0-9]|[0-9]{{3}}))[0-9]+, ?[0-9]+(?:(?:, ?[0-9]+){{2}})?[)\]]"
 
 _SLOT_NAME = r"(?:(?:your|the)[ _])?(?:final[ _])?(?:number|count|integer|int|answer|value|num|digits?|total|n|x)"
 _NAMED_SLOT = rf"(?:<{_SLOT_NAME}>|\[{_SLOT_NAME}\]|\{{{_SLOT_NAME}\}}|\b(?-i:[NXnx]|NUMBER)\b)"
 _SLOT = rf"(?:{_NAMED_SLOT}|_{{1,9}}(?!\w)|\.\.\.|#(?! of))"
 _FILLING = rf" ?(?:{_SLOT}|{_SLOT_NAME}(?: here)?|[0-9]{{1,3}})? ?"
 """What stands for the number between brackets or tags: a slot, an example, or nothing."""
+_EXAMPLE_LEADS = ("e.g.", "like", "as", "this", "example", "format")
+_AS_AN_EXAMPLE = "|".join(rf"(?<={re.escape(lead)}{mark} )" for lead in _EXAMPLE_LEADS for mark in ("", ",", ":"))
 _HEADING = r"(?:final answer|answer|count|total|result|number)"
 _KEY = r"""["'`](?P<key>\w[\w -]{0,60})["'`]"""
 
@@ -81,6 +92,10 @@ def _lettered_options(match: re.Match[str], literals: Literals) -> str:
 def _options(match: re.Match[str], literals: Literals) -> str:
     literals.has_word_options = not any(character.isdigit() for character in match[0])
     return "OPTIONS"
+
+
+def _range(match: re.Match[str], _literals: Literals) -> str:
+    return "RANGE" if int(match["low"]) < int(match["high"]) else "UNKNOWN"
 
 
 def _json(match: re.Match[str], literals: Literals) -> str:
@@ -144,5 +159,11 @@ _RULES = [
         rf"""(?<!\w)(["'`])(?P<before>(?:\w[\w :=-]{{0,60}}?)?){_SLOT}(?P<after>[\w .-]{{0,60}})\1""", _worded_template
     ),
     _rule(_LETTERED_OPTIONS, _lettered_options),
+    _rule(_BRACKETED_OPTIONS, _options),
+    # like [N], as (N) and e.g. <3>
+    _rule(rf"(?:{_AS_AN_EXAMPLE})(?P<before>[(\[]|<(?=[0-9]))(?:n|x|number|[0-9]{{1,3}})(?P<after>[)\]>])", _template),
+    # Two or four numbers in brackets, with one of 30 or more, may be pixels unless they are announced as options.
+    _rule(_POINT_OR_BOX, lambda _match, _literals: "UNKNOWN"),
     _rule(_OPTIONS, _options),
+    _rule(_RANGE, _range),
 ]

@@ -30,13 +30,23 @@ _WHAT_IS = any_of(
     "what (is|are|would be)|what would you say is|what do you (get|make|count) [for|as]|how (big|large|high) is",
     "(tell me|do you know) what [is]|(what|how) about|any chance of",
 )
-_LEAD = f"{WOULD_YOU} [{_TELL}|{_WHAT_IS}]"
+_OPTION = "(option|options|choice|choices|answer|answers|number|numbers|value|values|one)"
+_MATCHES = """[best] (is|gives|matches|equals|shows|states|represents|indicates|describes|reflects|tells|corresponds to
+    |is equal to|matching|giving)"""
+_WHICH_IS = any_of(
+    f"which [{_OPTION}] [of (the following|these) [{_OPTION}]|of the {_OPTION}] [below] {_MATCHES}",
+    f"(choose|select|pick) [the [correct] {_OPTION} [that|which] ({_MATCHES}|for)]",
+)
+_LEAD = f"{WOULD_YOU} [{_TELL}|{_WHAT_IS}|{_WHICH_IS}]"
 
 # What follows the subject: that it is there, or that it can be seen
 
 _SEEN = word_from("""visible present shown showing depicted pictured displayed drawn seen found contained included
     captured featured represented illustrated rendered observed observable detected detectable discernible identifiable
-    countable counted spotted identified portrayed photographed imaged appearing located placed scattered""")
+    countable counted identified portrayed photographed imaged appearing located placed presented""")
+# "Are above" alone could be a place in the image.
+_ON_THE_PAGE = """(shown|depicted|pictured|displayed|illustrated|presented|visible|seen|[do|can] you [can] see)
+    (above|below)"""
 _SEE = any_of(
     word_from("""see count spot find detect observe notice identify perceive discern recognize recognise tally locate
         distinguish"""),
@@ -50,16 +60,17 @@ _VIEWER = "(you|we|i|one|a (person|viewer)|your eyes)"
 _IT = f"({IMAGE}|it|this)"
 _BEING_THERE = any_of(
     f"(are|is) [there] [being] [{_SEEN}] [to you]|there (are|is) [{_SEEN}]|{_SEEN} [to you]",
-    f"(can|could) be ({_SEEN}|made out)|(are|is) [there] to (count|see|be {_SEEN})",
-    "(are|is) [there] in (this|there)|is that",
+    f"(can|could) be ({_SEEN}|spotted|made out)|(are|is) [there] to (count|see|be {_SEEN})",
+    f"[are|is] [there] in (this|the above)|is (this|that)|[are|is|can be] {_ON_THE_PAGE}",
     "(were|have been) (drawn|captured|placed|photographed|included|rendered|detected|found|counted)",
     "[do] (appear|appears|exist|exists|occur|show up|turn up|feature)|(appear|seem) to be [there|present]",
     f"[do|does|can|could|would] {_VIEWER} [can|could|are able to|manage to] {_SEE}",
     f"do you (make [it]|get)|did you {_SEE}|[have] you [have] {_SAW}",
-    f"(are (you|we)|(you|we) are|am i|i am) (able to {_SEE}|{_SEEING}|looking at|(dealing|working) with|talking about)",
+    f"""((are|were) (you|we)|(you|we) are|am i|i am)
+        (able to {_SEE}|{_SEEING}|looking at|(dealing|working) with|talking about)""",
     "[do] (we|i) have|[have] (we|i) got|are we talking",
     f"(does|do) {_IT} {_SHOW}|{_IT} {_SHOWS}|has {_IT} got|is {_IT} showing",
-    f"(populate|occupy|are part of|made it into|are (spread|scattered) (over|around)) {IMAGE}",
+    f"(populate|occupy|are part of|made it into) {IMAGE}",
 )
 _IN_YOUR_VIEW = "([do|would] you (think|say|reckon|estimate|believe|guess))"
 _ARE_THERE = f"[total] [that|which] [{_IN_YOUR_VIEW}] {_BEING_THERE} [total]"
@@ -102,7 +113,7 @@ _EQUALS = f"[(for|of) {IMAGE}] [(is|equals) [what|how many]|be|come to] [BLANK]"
 _ASKS = any_of(
     f"[there are|you (see|can see|count)|{IMAGE} {_SHOWS}] {_HOW_MANY} [of] {_COUNTED}",
     f"[what would|what does] {_NUMBER_OF_THINGS} {_EQUALS}",
-    f"[(find|identify|detect) and] {_COUNT} {_EVERY_ONE} {_ONE_BY_ONE}",
+    f"[(find|identify|detect) and] {_COUNT} ({_EVERY_ONE}|the THINGS (above|below)) {_ONE_BY_ONE}",
     f"[what [{_AMOUNT}] {_YOU_GET}|{_HOW_MANY} ({_YOU_GET}|are there)|{_A} {_AMOUNT}] {_IF_YOU_COUNT} {_EVERY_ONE}",
     f"(what|where) (would|do) you put the {_AMOUNT} of {_COUNTED} [at]",
     f"(what|which) {_AMOUNT} of THINGS [{_ARE_THERE}]|what {_AMOUNT} {_YOU_GET} for {_ALL} THINGS",
@@ -117,7 +128,7 @@ _ASKS = any_of(
     "(object|objects|item|items|class|category|target) to count (THING|THINGS)",
 )
 _ASKS_BACK = any_of(
-    f"{_HOW_MANY} [of {_THEM}|instances] [{_ARE_THERE}|{_YOU_GET}|total]",
+    f"[if so|if yes] {_HOW_MANY} [of {_THEM}|instances] [{_ARE_THERE}|{_YOU_GET}|total]",
     f"{_COUNT} [{_THEM}] [all] {_ONE_BY_ONE}|(add|total) {_THEM} up",
     f"({_A} {_TOTAL}|(the|their) [{_EXACT}] {_AMOUNT}) [of {_THEM}] [{_ARE_THERE}|you get]",
     f"what [{_AMOUNT}] ({_YOU_GET}|you (get|got))|that (number|count|total)",
@@ -141,14 +152,20 @@ _FIND = f"({LOOK} [for]|find|identify|detect|spot|(search|scan|check|examine|ins
 _MENTIONS = any_of(
     f"{WOULD_YOU} {_FIND} ({_ALL} THINGS|{_EACH} THING) [{_ARE_THERE}]",
     f"{THERE_ARE} {SOME} THINGS",
+    "(are there|(do|can) you see) any THINGS",
     f"[regarding|about|as for|of|for|concerning|speaking of|when it comes to] {_ALL} THINGS [{_ARE_THERE}]",
     "(object|objects|target|class|category|label|item|subject) [object|class] (THING|THINGS)",
     f"i (am (interested in|curious about)|care about|(lost|keep losing) (count|track) of) {_ALL} THINGS",
     f"i (can not count|need help with) {_ALL} THINGS [myself]",
 )
 
-# "Drawn correctly" and "plainly visible" are conditions, although those adverbs are asides elsewhere.
-CONDITION_LIKE_AN_ASIDE = any_of(
+# Made of allowed words, and yet no plain request
+LOOKALIKES = any_of(
+    # Someone else does the counting.
+    f"((i|we) (can|could|shall)|will|(am|is|we are) going to|let me) {_COUNT} {_ALL} (THINGS|{_EACH} THING)",
+    # "Drawn correctly" and "plainly visible" are conditions, although those adverbs are asides elsewhere.
+    f"({MANNER}|{PRECISION}|just|only|right) (above|below)",
+    f"((THINGS|{_SEEN}) (above|below)|brackets|parentheses|braces|quotes|bold) (in|on) {IMAGE}",
     f"({MANNER}|{PRECISION}) {_SEEN}|({_SEEN}|THINGS are|appear) ({MANNER}|again)",
     f"THINGS are all together|placed {PRECISION}",
 )

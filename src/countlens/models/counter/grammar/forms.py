@@ -6,9 +6,10 @@ from countlens.models.counter.grammar.notation import Phrase, Role, any_of, word
 
 _ANSWER = any_of(
     "(your|the|a|an) [final|short|whole|entire] (answer|answers|response|responses|reply|result|output)",
-    "(your|the) [final] (count|total|number)",
+    "(your|the) [final] (count|total|number|value)",
 )
-_QUESTION = f"[the|this|my|each|all] [user is] [following|next] [counting] (question|questions) [below] [about {IMAGE}]"
+_QUESTION = f"""[the|this|my|each|all] [user is] [following|next|above] [counting|multiple choice] (question|questions)
+    [below|above] [about {IMAGE}]"""
 _RESPOND = f"(answer|reply|respond) [[to] {_QUESTION}|this|it|me|the following]"
 _GIVE = word_from("""give return output provide write print state say report type enter express format put present send
     keep limit restrict make tell""")
@@ -25,8 +26,9 @@ _REPLY = f"{WOULD_YOU} {_REPLY_VERB}"
 # The forms
 
 _ONE = "[a|an|the|one] [single|plain|bare|simple|final|exact|precise|raw|lone] [non negative|nonnegative]"
-_RANGE = "((between|from|in the range) [NUMBER|0] [and|to] NUMBER|(NUMBER|0) [to] NUMBER) [inclusive]"
-_NUMBER = f"{_ONE} [whole] (number|numbers|figure|value|count) [answer] [alone|itself|by itself|on its own] [{_RANGE}]"
+_RANGE = "(RANGE|[in|within] [the] [valid|allowed|possible|answer] range [of|is] (RANGE|OPTIONS)) [inclusive]"
+_BOUNDS = f"({_RANGE}|(up to|at most|no (greater|more|larger|higher) than) NUMBER)"
+_NUMBER = f"{_ONE} [whole] (number|numbers|figure|value|count) [answer] [alone|itself|by itself|on its own] [{_BOUNDS}]"
 _DIGITS = any_of(
     "[arabic|decimal] (digit|digits|numeral|numerals|figures|integer|integers|int) [answer|value|count|number|form]",
     "(numeric|numerical) [answer|value|form|format|digit|digits|response|reply|count|output|result|figure]",
@@ -36,26 +38,40 @@ _SHORT = any_of(
     "as few words as (possible|you can)|the fewest words [possible]|a few words|a word or [a] [short] phrase",
     "[a|one] (single|one) word [answer|reply|response] [or [a] [short|single] (phrase|number)]",
     "[a] [single] number or [a] word|[a] [very] (short|brief|concise|direct) [answer|phrase|reply|response]",
+    "(short|few) words [or phrases]",
     "[plain] english|plain text",
 )
 _WORDS = any_of(
     "[english|plain|written|full] words|letters|(a|an|one) [single] (english|written|spelled out) (word|number)|a word",
     "(word|written) form|[a|an|the|one] [single] [english] number (word|words)|the [english] word for the number",
 )
-_OPTIONS_ARE = """[the|these] [following|given|available|possible|provided|listed] [answer]
-    (options|choices|answers|values|numbers|(the|this) [following] list) [are|below|above|given|provided]"""
+_OFFERED = word_from("following given available possible provided listed allowed valid permitted acceptable candidate")
+_LIST = any_of(
+    word_from("options choices candidates answers values numbers"),
+    f"{_OFFERED} (replies|responses|outputs|counts)|(the|this) [following] (list|set)",
+)
+_OPTIONS_ARE = f"[the|these] [{_OFFERED}] [answer] {_LIST} [are [{_OFFERED}]|below|above|{_OFFERED}]"
+_LETTERS = "a b [c] [d] [e] [or (c|d|e|f)]"
 _FORMS = {
     Role.NOTHING: _SHORT,
     Role.NUMBER: _NUMBER,
-    Role.DIGITS: f"{_ONE} {_DIGITS} [alone] [{_RANGE}]",
+    Role.DIGITS: f"{_ONE} {_DIGITS} [alone] [{_BOUNDS}]",
     Role.WORDS: _WORDS,
     Role.SENTENCE: "[a|one] [single] [short|brief|simple] [full|complete|whole|proper] (sentence|sentences) [form]",
     Role.LETTER: f"""[a|the|one] [single|correct|corresponding] [correct] [(option|answer|choice) [is]] letter
-        [(of|for|corresponding to) (the|your) [correct|right|best|chosen] (option|answer|choice)]
+        [{_LETTERS}] [(of|for|corresponding to) (the|your) [correct|right|best|chosen] (option|answer|choice)]
         [from {_OPTIONS_ARE}]""",
     Role.JSON: "[a|an] [single] [valid|raw|plain] json [object|format|dictionary]",
 }
-_WRAPPERS = {Role.BRACES: "([curly] braces|curly brackets)", Role.BOLD: "bold"}
+_WRAPPERS = {
+    Role.BRACES: "([curly] braces|curly brackets)",
+    Role.BRACKETS: "[square] brackets",
+    Role.DOUBLE_BRACKETS: "double [square] brackets",
+    Role.PARENTHESES: "(parentheses|parenthesis|parens|round brackets)",
+    Role.ANGLE_BRACKETS: "(angle|angled) brackets",
+    Role.QUOTES: "[double] (quotes|quotation marks)",
+    Role.BOLD: "(bold|double asterisks)",
+}
 _STATING = any_of(
     word_from("stating saying giving containing representing indicating showing with for"),
     "telling me|equal to|corresponding to|that (says|states|gives|represents|indicates|equals|is)",
@@ -78,7 +94,7 @@ _CLUTTER = f"({_EXTRAS}|text|words|punctuation|units|sentences|symbols|markdown|
 _BUT_THE_NUMBER = "([else] (but|except|besides|other than|apart from) (the|a) (number|count|answer))"
 _NO_EXTRAS = any_of(
     f"(no|with no|without [any|an]|no need for [an]) {_EXTRAS} [or {_CLUTTER}] [is] [needed|necessary|required]",
-    "[with] nothing (else|more)|without (explaining|anything else)|that is (all|it)",
+    f"[with|add|{_GIVE}] nothing (else|more)|without (explaining|anything else)|that is (all|it)",
     f"""(do not|no need to|never) (explain|elaborate|justify|describe)
         [anything|it|yourself|your (answer|reasoning)|{IMAGE}]""",
     f"do not (add|include|{_GIVE}) anything ({_BUT_THE_NUMBER}|else|more)",
@@ -89,10 +105,12 @@ _NOT_IN = "(not|rather than|instead of) [in|as|with|using] [a|any]"
 # Options and templates
 
 _CHOOSE = f"{WOULD_YOU} (choose|select|pick|(answer|reply|respond) [with])"
-_AMONG = f"[from [among]|among|between|of|out of] [{_OPTIONS_ARE}|the following|these] [OPTIONS]"
+_AMONG = f"[from [among]|among|between|of|out of] [{_OPTIONS_ARE}|the following|these] [OPTIONS|RANGE]"
 _CHOICE = any_of(
-    f"{_CHOOSE} [one|[the|an|your] [correct|right|best|closest] (answer|option|choice|one|count)] {_AMONG}",
-    f"[{_REPLY}] one of [{_OPTIONS_ARE}|the following|these] OPTIONS|is it OPTIONS",
+    f"{_CHOOSE} [[the|a|an|your|one] [correct|right|best|closest] (answer|option|choice|candidate|one|count)] {_AMONG}",
+    f"{_CHOOSE} the (correct|right|best) (answer|option|choice) (to|for) {_QUESTION}",
+    f"[{_REPLY}] [with|using] one of ({_OPTIONS_ARE}|the following|these|OPTIONS) [OPTIONS]|is it OPTIONS",
+    f"[{_REPLY} [with]|it is|there are] [somewhere] {_RANGE}|{_OFFERED} OPTIONS",
 )
 _FOR_EXAMPLE = "(for example|for instance|like|such as|example|as in)"
 _TEMPLATE = "[a|an|the] TEMPLATE [tags|tag|format]"
@@ -110,19 +128,20 @@ def _form_phrases() -> list[Phrase]:
     """Each form after a verb ("answer with digits"), after a preposition ("in digits"), and alone ("digits")."""
     plain = []
     for role, form in _FORMS.items():
-        after_verb = f"{_REPLY} [in|as|using|with|to] [nothing but] {form} [{_STATING}]"
+        after_verb = f"{_REPLY} [in|as|using|with|to|requiring|(that|which) requires] [nothing but] {form} [{_STATING}]"
         alone = f"[with|nothing but|{_FORMAT}] {form} [is (fine|enough|all i need)|will (do|suffice)|suffices]"
         plain.append(Phrase(role, f"{after_verb}|(in|as|using) {form}"))
         plain.append(Phrase(role, alone, opens_clause=True))
     wrapped = []
     for role, wrapper in _WRAPPERS.items():
-        wrapped.append(Phrase(role, f"{_REPLY} [with] [{_NUMBER}] (in|inside|within|between|with) {wrapper}"))
+        inside = f"[enclosed|wrapped] (in|inside|within|between|with|using) [a pair of] {wrapper}"
+        wrapped.append(Phrase(role, f"{_REPLY} [with] [{_NUMBER}|{_ONE} {_DIGITS}] {inside}"))
     return plain + wrapped
 
 
 _IN_A_CLAUSE = any_of(
     _NO_EXTRAS,
-    f"{_CHOOSE} (from|among|between) OPTIONS",
+    f"{_CHOOSE} (from|among|between) OPTIONS|from ({_OPTIONS_ARE}|the following) OPTIONS",
     f"{WOULD_YOU} {_RESPOND}",
     f"{_NOT_IN} [full] sentence",
     f"(in|as|using|with|of) {_FORMAT} {_TEMPLATE}|(as|like|inside) [this] {_TEMPLATE}",
@@ -132,9 +151,9 @@ _OPENING_A_CLAUSE = any_of(
     _USE_TEMPLATE,
     "OPTIONS",
     f"(no|without|do not use|avoid) [any] ({_CLUTTER} [or {_CLUTTER}]|sentence)",
-    f"{WOULD_YOU} {_GIVE} [me] {_ANSWER} [at the end]",
-    "[your|final|short] (answer|response|output) [BLANK]|the answer is",
-    f"{_FOR_EXAMPLE} (NUMBER|0|OPTIONS|a b [c] [d])|a b [c] [or] (c|d)|at the end|[your] {_OPTIONS_ARE} [OPTIONS]",
+    f"{WOULD_YOU} {_GIVE} [me] {_ANSWER} [at the end|on (a single|one|its own|the last) line]",
+    "[your|final|short] (answer|response|output) [BLANK]|the [best|correct|final] answer is",
+    f"{_FOR_EXAMPLE} (NUMBER|0|OPTIONS|{_LETTERS})|{_LETTERS}|at the end|[your] {_OPTIONS_ARE} [OPTIONS|RANGE]",
 )
 
 PHRASES = [

@@ -2,8 +2,8 @@
 
 In a pattern, (a|b) is a choice, [a] is optional, and (a|b)* is the longest run of those words. A run gives no word
 back, so no match takes long. Words in capitals stand for what was found before: THINGS and THING for the subject in the
-plural and the singular, NUMBER for digits other than 0, BLANK for "___", and OPTIONS, TEMPLATE and KEY for the
-literals.
+plural and the singular, NUMBER for digits other than 0, BLANK for "___", and OPTIONS, RANGE, TEMPLATE and KEY for
+the literals.
 """
 
 import re
@@ -31,6 +31,11 @@ class Role(Enum):
     LETTER = auto()
     JSON = auto()
     BRACES = auto()
+    BRACKETS = auto()
+    DOUBLE_BRACKETS = auto()
+    PARENTHESES = auto()
+    ANGLE_BRACKETS = auto()
+    QUOTES = auto()
     BOLD = auto()
 
 

@@ -12,8 +12,12 @@ _PHRASES = [*talk.PHRASES, *asking.PHRASES, *forms.PHRASES]
 """Where two fit the same words, the later one counts."""
 _LONGEST_PHRASE = 30  # In words
 
+_HEADINGS = "hint|note|tip|important|instructions?|question|query|problem|task|prompt|constraints?|rules?|requirements?"
 _SPELLINGS = {
     r"< image(?: [0-9])? > ": ". ",
+    rf"(?:^|(?<=[.?!;#*(] ))(?:{_HEADINGS}) (?:[0-9]+ )?: ": ". ",
+    r"(?:^|(?<=; ))(?:q ?)?[0-9]{1,2} [.):] (?=[a-z])|^q[0-9]+ ": ". ",  # A question's own number
+    r"(?:context|unit) : (?:n / a|none) |(?:< |\[ )(?:img|image) (?:> |\] )": ". ",
     r"< (number|integer) > ": r"\1 ",
     r"(?:no \.|#|nr \.|nr) of ": "number of ",
     r"e \. g (?:\. )?": ", for example ",
@@ -34,12 +38,13 @@ _SPELLINGS = {
     r"(?:i ' m|im) ": "i am ",
     r"' d ": "would ",
     r"' ve ": "have ",
+    r"(?:^|(?<=[.?!;] ))(?:i|we) (?:count|am counting|are counting) (?=the |THINGS )": "regarding ",  # No request yet
     r"""(["'`]) (THINGS?|TEMPLATE|OPTIONS|[0-9]+|zero) (?:\. )?\1 """: r"\2 ",
     r"[\[{] OPTIONS [\]}] ": ", OPTIONS ",
     r"(?:` ){3}(?:json )?": ", ",
     r"[1-9][0-9]* ": "NUMBER ",
     r"[?!;] ": ". ",
-    r"[:()\[\]*=#\U0001f642\U0001f60a\U0001f64f\U0001f914-] ": ", ",  # With four harmless emoji
+    r"[:()\[\]*=#\U0001f642\U0001f60a\U0001f64f\U0001f914\u2022-] ": ", ",  # With four harmless emoji
     r"& ": "and ",
     r"_+ ": "BLANK ",
 }
@@ -62,7 +67,7 @@ class _State(NamedTuple):
 def read_roles(words: Sequence[str]) -> frozenset[Role] | None:
     """What the phrases of a question do. None unless they cover all its words and ask for the subject's number."""
     text = _respelt(words)
-    if compiled(asking.CONDITION_LIKE_AN_ASIDE).search(text):
+    if compiled(asking.LOOKALIKES).search(text):
         return None
     question = _essential_words(text)
     pending = [_State(0, frozenset())]

@@ -92,7 +92,7 @@ _ADVICE = any_of(
 )
 _COURTESY = any_of(
     f"{WOULD_YOU} (help [me|us] [out]|tell (me|us)|let (me|us) know|report back)|(can|could|will|would) you",
-    "if (you (can|could|would|will|do not mind|are able)|possible)|when you (get|have) a (chance|moment|second|minute)",
+    "if you (can|could|would|will|do not mind|are able)|when you (get|have) a (chance|moment|second|minute)",
     "[what] (would|do) you (say|reckon)|do you (think|know)",
     "any (idea|ideas)|by your (count|estimate|reckoning)|at a glance",
     "(from|based on) what you [can] see|as far as you can (tell|see)|in your (opinion|estimation|view)",
