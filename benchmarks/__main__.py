@@ -3,12 +3,14 @@
 import argparse
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.adapter import adapter
 from benchmarks.causal import causal
+from benchmarks.count import count
 from benchmarks.cpu_tuning import cpu_tuning
 from benchmarks.inference import dual_encoder, inference
 from benchmarks.peer import peer
@@ -32,6 +34,7 @@ CASES: dict[str, Callable[[ModelSource], Iterator[Result]]] = {
     "repair": repair,
     "adapter": adapter,
     "causal": causal,
+    "count": count,
     "peer": peer,
     "scale": scale,
     "quick-study": lambda _: quick_study(),
@@ -43,7 +46,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=list(CASES))
     parser.add_argument("--random-7b", action="store_true", help="in place of SmolVLM; needs an 80 GB GPU")
+    parser.add_argument("--counter", type=Path, help="an export for the case `count`, in place of an untrained one")
     options = parser.parse_args()
+    CASES["count"] = partial(count, exported=options.counter)
     if not options.random_7b:
         _run(options.cases or list(CASES), CONFIG.catalog["smolvlm-500m"].source)
         return

@@ -1,5 +1,7 @@
 # What a job with a model asks for, from the model's entry in the catalog. A profile can change any of it.
 
+from countlens.study.cluster import model_megabytes, model_minutes
+
 # Which ready jobs start first: the answers, and then the long ones, so that a run doesn't end with idle cores.
 LONG, LONGEST, ANSWERS, MAIN_ANSWERS, SHORT = range(1, 6)
 
@@ -36,7 +38,7 @@ def inference_priority(wildcards):
 
 
 def model_memory(wildcards, attempt):
-    return round(attempt * (6500 + 2500 * billions(wildcards)))
+    return model_megabytes(billions(wildcards), attempt)
 
 
 def images_of(pattern):
@@ -50,8 +52,7 @@ def model_resources(pattern):
 
     def minutes(wildcards, attempt):
         most_images = max(images(wildcards), plan.config.inference.shard_size)
-        seconds_an_image = 0.2 + 0.3 * billions(wildcards)
-        return round(attempt * (10 + billions(wildcards) + most_images * seconds_an_image / 60))
+        return model_minutes(billions(wildcards), most_images, attempt)
 
     return {
         "images": images,

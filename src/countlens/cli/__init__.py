@@ -8,15 +8,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
-from countlens import __version__
-from countlens.cli import check, evaluate, export, init, prune, repair, score, study
+from countlens.cli import check, count, evaluate, export, init, prune, repair, score, study
 from countlens.cli.workflow import snakemake_command
+from countlens.core import __version__
 from countlens.core.errors import InputError
 from countlens.study.yaml_file import read_yaml
 
 _COMMANDS = {
     "evaluate": (evaluate, "find how well a model counts the things in a folder of labelled photos"),
     "repair": (repair, "teach a model to count the things in your labelled photos, and export it"),
+    "count": (count, "count the things in a folder of photos that have no labels"),
     "init": (init, "write a config for a study of a model, and say what it will cost"),
     "study": (study, "run a study on this machine, with one line of progress and a verdict at the end"),
     "check": (check, "try a model on its real weights before spending GPU days"),

@@ -28,22 +28,36 @@ Remarks = Callable[[Path], Iterable[str]]
 """From the view of a result that has just been made to the lines to print about it."""
 
 
-def snakemake_command(arguments: Sequence[str]) -> list[str]:
-    return [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / "Snakefile"), *arguments]
+def snakemake_command(arguments: Sequence[str], snakefile: str = "Snakefile") -> list[str]:
+    return [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / snakefile), *arguments]
 
 
-def run_quietly(arguments: Sequence[str], doing: str, remarks: Remarks = lambda _: ()) -> None:
-    """Run Snakemake in the current folder. Raises InputError with the cause if it fails."""
+def _jobs_done(workload: Workload) -> str:
+    jobs = workload.jobs.values()
+    return f"{sum(job.is_done for job in jobs)} of {len(jobs)} jobs done"
+
+
+def run_quietly(
+    arguments: Sequence[str],
+    doing: str,
+    remarks: Remarks = lambda _: (),
+    snakefile: str = "Snakefile",
+    describe: Callable[[Workload], str] = _jobs_done,
+) -> None:
+    """Run Snakemake in the current folder. Raises InputError with the cause if it fails.
+
+    `describe` words how much is done.
+    """
     claims.require_free()
     begun = time.time()
     _LOG.parent.mkdir(exist_ok=True)
     # The log takes its name only once jobs begin, so that a run with nothing to do leaves the last one's log.
     own_log = _LOG.with_name(f".{os.getpid()}.log").absolute()
     events_file = own_log.with_suffix(".events")
-    run = _FollowedRun(events.Reader(events_file), own_log, remarks)
+    run = _FollowedRun(events.Reader(events_file), own_log, remarks, describe)
     with own_log.open("w") as log:
         environment = os.environ | {events.FILE: str(events_file)}
-        process = subprocess.Popen(snakemake_command(arguments), stdout=log, stderr=log, env=environment)
+        process = subprocess.Popen(snakemake_command(arguments, snakefile), stdout=log, stderr=log, env=environment)
     try:
         _show_progress(process, run, doing)
         if process.returncode:
@@ -64,6 +78,7 @@ class _FollowedRun:
     reader: events.Reader
     log: Path
     remarks: Remarks
+    describe: Callable[[Workload], str]
     workload: Workload | None = None  # Once jobs have begun
     refusal: str | None = None
     unpublished: dict[Path, str] = field(default_factory=dict)  # By its view, the key of each new result
@@ -95,8 +110,7 @@ class _FollowedRun:
     def state(self) -> str | None:
         if self.workload is None:
             return None
-        jobs = self.workload.jobs.values()
-        text = f"{sum(job.is_done for job in jobs)} of {len(jobs)} jobs done"
+        text = self.describe(self.workload)
         seconds = self.workload.seconds_left(time.time())
         return text if seconds is None else f"{text}, {duration(seconds)} left"
 

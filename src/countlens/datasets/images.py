@@ -39,9 +39,7 @@ def decode_image(data: bytes, enough: int | None = None) -> Image.Image:
                 raise ImageError(_TOO_LARGE, "scale it down")
             if enough:
                 stored.draft(None, (enough, enough))
-            stored.load()
-            orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
-            image = _on_white(_eight_bit(stored))
+            return upright_rgb(stored)
     except ImageError:
         raise
     except Image.DecompressionBombError:
@@ -52,6 +50,13 @@ def decode_image(data: bytes, enough: int | None = None) -> Image.Image:
         raise
     except Exception as error:  # Pillow's decoders report damage with a dozen unrelated types.
         raise ImageError(f"a damaged image ({error})", "export it again") from error
+
+
+def upright_rgb(stored: Image.Image) -> Image.Image:
+    """A copy of an opened image, as `decode_image` gives it."""
+    stored.load()
+    orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
+    image = _on_white(_eight_bit(stored))
     # Only the orientation is handed on: Pillow rewrites the other tags, and fails on some cameras' own.
     image.info = {}
     image.getexif()[ExifTags.Base.Orientation] = orientation

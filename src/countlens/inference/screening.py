@@ -24,18 +24,25 @@ _MOST_ASPECT_RATIO = 10
 
 
 def refused(dataset: Path, positions: Iterable[int], prepare: Callable[[list[Sample]], object]) -> dict[str, str]:
-    """By its id, why `prepare` fails on a sample. Trying costs as much as preparing, so only odd shapes are tried."""
+    """By its id, why `prepare` fails on a sample."""
     reasons = {}
     for sample in stream_samples(dataset, positions):
-        width, height = image_size(sample.image)
-        if not _is_odd(width, height):
-            continue
-        try:
-            prepare([sample])
-        except (InputError, ValueError):
-            prepare([replace(sample, image=_plain_image())])  # If this fails too, the photo is not to blame.
-            reasons[sample.id] = f"the processor refuses its size, {width} x {height}"
+        if reason := refusal(sample, prepare):
+            reasons[sample.id] = reason
     return reasons
+
+
+def refusal(sample: Sample, prepare: Callable[[list[Sample]], object]) -> str | None:
+    """Why `prepare` fails on a sample, if it does. Trying costs as much as preparing, so only odd shapes are tried."""
+    width, height = image_size(sample.image)
+    if not _is_odd(width, height):
+        return None
+    try:
+        prepare([sample])
+    except (InputError, ValueError):
+        prepare([replace(sample, image=_plain_image())])  # If this fails too, the photo is not to blame.
+        return f"the processor refuses its size, {width} x {height}"
+    return None
 
 
 def learned(dataset: Path, positions: Iterable[int], record: ModelRecord) -> dict[str, str]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from countlens.core.prompts import fill
 from countlens.core.specs import Device, Dtype, Names, Positive, Precision, Spec, Text, Tokens
 from countlens.models.record import ModelStamp
 
@@ -31,6 +32,11 @@ class WayOfAsking(Spec):
     max_new_tokens: int = 0
     caption: str | None = None  # What a dual encoder gets for each {option}, in place of a prompt
     needs_options: bool = False  # Whether it is left out on photographs that bring no options to show
+
+    @property
+    def template(self) -> str:
+        """The whole prompt for a photograph without a question of its own. It still holds {label}."""
+        return " ".join(filter(None, (fill(part, question=self.question) for part in self.prompt)))
 
     @property
     def lists_options(self) -> bool:

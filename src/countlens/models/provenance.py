@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError
 
 from countlens.core.errors import InputError
 from countlens.core.files import write_text
@@ -20,6 +20,13 @@ class PromptKeys(BaseModel):
     text_first: bool = False
 
 
+class Wording(BaseModel):
+    """How a study asked a model for a count without options."""
+
+    prompt: str  # It holds {label}.
+    max_new_tokens: PositiveInt
+
+
 class Provenance(BaseModel):
     learned_photos: tuple[str, ...] = ()
     """The `photo_hash` of each photo that a repair was trained or validated on."""
@@ -28,6 +35,9 @@ class Provenance(BaseModel):
     """Their sketches, by which a resized or re-encoded copy is known. See `countlens.datasets.photos.sketches`."""
 
     entry: PromptKeys = PromptKeys()
+
+    wording: Wording | None = None
+    """That in which the export was measured. `countlens count` asks it in the same."""
 
     @classmethod
     def read(cls, folder: Path) -> "Provenance":

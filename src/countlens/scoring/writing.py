@@ -57,6 +57,11 @@ def _defuse_formula(cell: object) -> object:
     return _START_OF_FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
 
+def without_added_apostrophe(cell: str) -> str:
+    """A text cell as it was before `to_csv`."""
+    return re.sub(_ADDED_APOSTROPHE, "", cell)
+
+
 def _csv_text(table: pd.DataFrame, quoting: int) -> str:
     return str(table.to_csv(index=False, float_format="%.10g", lineterminator="\n", quoting=quoting))
 
@@ -68,7 +73,7 @@ def read_csv(path: str | Path) -> pd.DataFrame:
         text_columns.append("value")
     types = dict.fromkeys(text_columns, str)
     table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""], low_memory=False)
-    table = table.rename(columns=lambda name: re.sub(_ADDED_APOSTROPHE, "", name))
+    table = table.rename(columns=without_added_apostrophe)
     return table.replace(_ADDED_APOSTROPHE, "", regex=True)
 
 

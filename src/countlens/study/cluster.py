@@ -1,6 +1,7 @@
-"""What Snakemake's SLURM plugin leaves undone: it waits without end for some jobs that will never finish.
+"""Jobs on a cluster: what one with a model asks for, and what Snakemake's SLURM plugin leaves undone.
 
-It has no setting for that, so workflow/rules/cluster.smk wraps its query for the states of jobs.
+The plugin waits without end for some jobs that will never finish. It has no setting for that, so
+workflow/rules/cluster.smk wraps its query for the states of jobs.
 """
 
 import time
@@ -12,6 +13,15 @@ _MAY_BE_REQUEUED = ("PREEMPTED", "NODE_FAIL")
 
 States = dict[str, str]  # By the id of a job
 Query = Callable[..., Awaitable[tuple[States | None, Any]]]
+
+
+def model_megabytes(billions: float, attempt: int) -> int:
+    return round(attempt * (6500 + 2500 * billions))
+
+
+def model_minutes(billions: float, images: float, attempt: int) -> int:
+    seconds_an_image = 0.2 + 0.3 * billions
+    return round(attempt * (10 + billions + images * seconds_an_image / 60))
 
 
 def giving_up_on_lost_jobs(query: Query, clock: Callable[[], float] = time.monotonic) -> Query:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import sys
 from dataclasses import replace
@@ -14,6 +15,7 @@ import pytest
 from countlens.analyses.repair.card import Description, warnings_about
 from countlens.analyses.repair.choice import find_repair
 from countlens.analyses.repair.export import export
+from countlens.analyses.repair.measured import measured_wording
 from countlens.analyses.repair.methods import MODEL_REPAIRS
 from countlens.analyses.repair.methods.method import ModelRepair
 from countlens.analyses.repair.repaired import write_repaired_record
@@ -31,6 +33,7 @@ from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_rows
 from countlens.inference.specs import AnswersStamp, Asking, WayOfAsking
 from countlens.models.local.pretrained import load_processor
+from countlens.models.provenance import Wording
 from countlens.models.record import ModelRecord
 from countlens.scoring.writing import write_tables
 from countlens.study.currency import changed_inputs, current_warnings, last_plan
@@ -168,6 +171,24 @@ def test_a_new_method_is_tabulated_and_exported_once_these_weights_are_tested(st
     store(study, "m", "drill", "offset", 0, base.revision)
     with pytest.raises(InputError, match="has not been tested"):
         export(None, study / "again", study, None, None, None)
+
+
+def test_an_export_takes_along_the_open_question_of_the_latest_answers(study):
+    model = ModelRecord("m", "org/m", "abc", local=False)
+    run = {"model": "m", "checkpoint": "org/m", "revision": "abc", "dtype": "float32", "device": "cpu"}
+
+    def answered(dataset, time, *ways):
+        settings = Asking(dtype="float32", ways=ways)
+        stamp = AnswersStamp(**run, batch_size=1, content="", prompt="closed", settings=settings)
+        write_parquet(file := Path(f"results/answers/m/{dataset}.parquet"), pd.DataFrame({"id": ["a"]}), stamp)
+        os.utime(file, (time, time))
+
+    answered("clustered", 3, CLOSED)
+    assert measured_wording(study, model) is None
+    brief = WayOfAsking(name="open", prompt=("Be brief.", "{question}"), question="Any {label}?", max_new_tokens=9)
+    answered("dropped", 1, brief.model_copy(update={"question": "Earlier {label}?"}))
+    answered("baseline", 2, CLOSED, brief)
+    assert measured_wording(study, model) == Wording(prompt="Be brief. Any {label}?", max_new_tokens=9)
 
 
 def test_answers_that_are_newer_than_the_tables_stop_the_export(study, monkeypatch, capsys):

@@ -9,6 +9,7 @@ from countlens.analyses.paths import MODEL, dataset_file, model_file
 from countlens.analyses.repair.card import TABLES, Card, Description, base_name, warnings_about, write_card
 from countlens.analyses.repair.choice import find_repair, peft_method
 from countlens.analyses.repair.heads import TrainedHead, head_hash
+from countlens.analyses.repair.measured import measured_wording
 from countlens.analyses.repair.methods import MODEL_REPAIRS
 from countlens.analyses.repair.stamps import HeadStamp, ModelRepairStamp, RepairStamp
 from countlens.analyses.repair.tensors import make_readable
@@ -89,7 +90,12 @@ def _provenance(study: Path, weights: Path, base: ModelRecord) -> Provenance:
             sketches.add(sketch(photo))
     feeding = base.feeding
     entry = PromptKeys(template=feeding.template, template_options=feeding.template_options, text_first=base.text_first)
-    return Provenance(learned_photos=tuple(sorted(learned)), learned_sketches=tuple(sorted(sketches)), entry=entry)
+    return Provenance(
+        learned_photos=tuple(sorted(learned)),
+        learned_sketches=tuple(sorted(sketches)),
+        entry=entry,
+        wording=measured_wording(study, base),
+    )
 
 
 def _training_sets(weights: Path) -> dict[str, str]:
