@@ -24,8 +24,9 @@ def make_readable(file: Path, like: Path) -> None:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
+    """As copies. Where a tensor begins in its file depends on the stamp's length, and would change how sums round."""
     with reading(path):
-        return load_file(path)
+        return {name: tensor.clone() for name, tensor in load_file(path).items()}
 
 
 def read_metadata(path: Path, name: str) -> str:
