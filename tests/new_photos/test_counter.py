@@ -76,7 +76,8 @@ def test_a_counter_counts_its_classes_and_only_ticked_points_are_read_back(
     assert list(rows["label"]) == ["red cells", "platelets"] * 4 and "The question" not in said
     assert list(rows["count"]) == [str(one.value) for of_photo in expected for one in of_photo] + ["", ""]
     assert set(rows["low"]) == {""}  # It has no calibration.
-    assert set(table("out-to-check.csv")["file"]) == {"1.png", "2.png"}
+    assert "trained on 1 photo, and too few others" in said and "random sample" not in said
+    assert set(table("out-to-check.csv")["file"]) == {"0.png", "1.png", "2.png"}
     assert Path("marked", PAGE).read_text().count("was trained on this photo") == 1
 
     labels = json.loads(Path("marked/photos/1.json").read_text())

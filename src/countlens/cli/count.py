@@ -197,7 +197,8 @@ def _propose_sample(
         file = own_files.write_or_number(usual, sample_table(rows, by_hand), is_ours=not by_hand.counts)
     if file != usual and not request.checked:
         yield f"{usual} has been edited, and stays as it is. If you have filled it in, give it with --checked."
-    yield messages.sample_to_count(file, lacking, is_begun=bool(by_hand.counts))
+    n_counts = sum(count.value is not None for one in shuffled for count in one.counts.values())
+    yield messages.sample_to_count(file, lacking, is_begun=bool(by_hand.counts), is_all=len(rows) == n_counts)
 
 
 def _sample(text: str) -> int:

@@ -74,9 +74,14 @@ def written(output: Path, counted: Sequence[CountedPhoto]) -> str:
     return f"The counts{flagged} are in {output}"
 
 
-def sample_to_count(file: Path, lacking: Sequence[tuple[str, str]], is_begun: bool) -> str:
-    """`lacking` has the photo and label of each blank row."""
+def sample_to_count(file: Path, lacking: Sequence[tuple[str, str]], is_begun: bool, is_all: bool) -> str:
+    """`lacking` has the photo and label of each blank row. `is_all` says that the sample is the whole folder."""
     names = list(dict.fromkeys(name for name, _ in lacking))
+    if is_all:
+        return (
+            f"For a true total, fill in the blank rows of {file}, which are for {photos(len(names))}, and give it "
+            "with --checked. Write 0 where there are none."
+        )
     if not is_begun:
         return (
             f"A plain sum has the model's bias in it. To correct that, count a random sample of {photos(len(names))} "

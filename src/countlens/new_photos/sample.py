@@ -33,10 +33,16 @@ def candidates(shuffled: Sequence[CountedPhoto], label: str) -> list[CountedPhot
 
 
 def proposed_rows(shuffled: Sequence[CountedPhoto], labels: Sequence[str], size: int) -> list[tuple[str, str]]:
-    """The photo's name and the label of each count that is wanted, photo by photo."""
+    """The photo's name and the label of each count that is wanted, photo by photo.
+
+    Where too few photos can show the bias, only the counts of all photos give a true total.
+    """
     wanted: set[tuple[str, str]] = set()
     for label in labels:
-        wanted.update((one.photo.name, label) for one in candidates(shuffled, label)[:size])
+        sample = candidates(shuffled, label)[:size]
+        if len(sample) < LEAST_SAMPLE:
+            sample = [one for one in shuffled if one.counts[label].value is not None]
+        wanted.update((one.photo.name, label) for one in sample)
     return [(one.photo.name, label) for one in shuffled for label in labels if (one.photo.name, label) in wanted]
 
 

@@ -93,11 +93,8 @@ class LabelTotal:
     def _why_no_interval(self) -> Iterator[str]:
         n_candidates = len(self.sample) + len(self.picked) + len(self.unchecked)
         if self.learned and n_candidates < LEAST_SAMPLE:
-            yield (
-                f"The model was trained on {photos(len(self.learned))}, and too few others are left to show its bias. "
-                "For a true total, give the counts of all photos with --checked."
-            )
-        elif self.n_by_hand:
+            yield f"The model was trained on {photos(len(self.learned))}, and too few others are left to show its bias."
+        elif self.n_by_hand and n_candidates > LEAST_SAMPLE:
             yield "An interval needs the whole random sample: photos that were picked or skipped would mislead it."
 
 
