@@ -82,4 +82,4 @@ def test_the_walk_through_leads_to_an_exported_model(tiny, tmp_path):
             run([str(warm_python()), str(Path(sys.executable).with_name(program)), *arguments], **where)
     assert read_yaml(tmp_path / "mine.yaml")["models"] == [MODEL]
     assert (tmp_path / "runs/aquarium/results/report.html").is_file()
-    assert {"README.md", "model.safetensors"} <= {file.name for file in (tmp_path / "exports/counter").iterdir()}
+    assert {"README.md", "model.safetensors"} <= {file.name for file in (tmp_path / "exports/adapted").iterdir()}

@@ -103,7 +103,9 @@ class CounterSettings(_Frozen):
 
     @property
     def vocabulary(self) -> Vocabulary:
-        classes, colors, shapes = [], [], []
+        classes: list[PhotoClass] = []
+        colors: list[str] = []
+        shapes: list[str] = []
         for finder in self.finders:
             classes += [one.photo_class for one in finder.classes if one.photo_class]
             colors += finder.colors

@@ -93,7 +93,7 @@ def train_finder(
     view = search.best_view(scale)
 
     examples = _within(settings.max_tiles, shuffled, encoding, view.scale)
-    copies = [] if data.is_drawn else _flipped(examples, encoding, view)
+    copies = [] if data.is_drawn else flipped_copies(examples, encoding, view)
     projection = encoding.projection(on_trial, view)
     images = []
     for example in progress([*examples, *copies], f"encoding {data.name}", main=True):
@@ -169,7 +169,7 @@ def _within(max_tiles: int, shuffled: Sequence[Example], encoding: Encoding, sca
     return chosen
 
 
-def _flipped(examples: Sequence[Example], encoding: Encoding, view: View) -> list[Example]:
+def flipped_copies(examples: Sequence[Example], encoding: Encoding, view: View) -> list[Example]:
     """As many flipped copies as there is time to encode. They keep a head from learning few photos by heart."""
     most_tiles = _ENOUGH_ENCODING * encoding.encoder.n_blocks / max(view.blocks)
     tiles = sum(encoding.tiles(example, view.scale) for example in examples)
