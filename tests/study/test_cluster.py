@@ -84,7 +84,7 @@ def test_a_profile_names_every_rule_that_asks_for_a_gpu(profile):
     rules = re.findall(r"^rule (\w+):\n((?:    .*\n|\n(?=    ))*)", text, re.M)
     on_gpu = {name for name, body in rules if re.search(r"model_resources\([\w.]+\),|gpu=1", body)}
     keys = yaml.safe_load((ROOT / f"profiles/{profile}/config.yaml").read_text())
-    assert set(keys["set-resources"]) == on_gpu <= set(keys["set-threads"]) and len(on_gpu) == 12
+    assert set(keys["set-resources"]) == on_gpu <= set(keys["set-threads"]) and len(on_gpu) == 15
 
 
 def test_every_run_is_scheduled_without_the_solver_that_apple_silicon_lacks():

@@ -25,7 +25,7 @@ class Answer(NamedTuple):
     raw: str
     cut_off: bool = False
     server: ServerReply | None = None
-    count: Count | None = None  # If a counter gave the answer
+    counted: Count | None = None  # If a counter gave the answer
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ class CountedCaptionPredictor:
                 if count is None or sample.captions:  # A photo's own captions may say more than its label.
                     continue
                 for name in counting_ways:
-                    prediction.answers[name] = prediction.answers[name]._replace(raw=str(count.value), count=count)
+                    prediction.answers[name] = prediction.answers[name]._replace(raw=str(count.value), counted=count)
         return by_picture
 
 

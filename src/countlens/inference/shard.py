@@ -103,8 +103,8 @@ def _rows(sample: Sample, picture: Picture, prediction: Prediction, questions: Q
         row: dict[str, object] = dict(zip(_COLUMNS, cells, strict=True))
         if answer.server:
             row |= asdict(answer.server)
-        if answer.count:
-            row |= _count_cells(answer.count, picture)
+        if answer.counted:
+            row |= _count_cells(answer.counted, picture)
         rows.append(row)
     return rows
 

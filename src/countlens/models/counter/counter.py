@@ -92,7 +92,7 @@ def _as_count(found: Found, settings: ClassSettings, image_size: tuple[int, int]
     if not review and value > _FAR_MORE * settings.largest_count + 1:
         review = CROWDED
     calibration = settings.calibration
-    if calibration is None:
+    if calibration is None or oddity == BLANK:
         return Count(value, points=points, doubt=found.close_calls, review=review)
     doubt = calibration.doubt(value, found.close_calls)
     if not review and doubt > calibration.high_doubt:

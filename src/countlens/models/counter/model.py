@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from PIL.Image import Image
 
 from countlens.models.counter.counter import Counter, load_counter
-from countlens.models.counter.gate import CountRequest, plain_count
+from countlens.models.counter.gate import plain_count
+from countlens.models.counter.replies import CountRequest
 from countlens.models.counter.vocabulary import Subject
 from countlens.models.counts import Count
 from countlens.models.local.runtime import Runtime
@@ -18,7 +19,7 @@ from countlens.models.record import ModelRecord
 
 class CounterReply(NamedTuple):
     text: str
-    count: Count
+    counted: Count
 
 
 class GatedPrompts(NamedTuple):
@@ -98,4 +99,4 @@ class AnswersWithCounter(WithCounter):
         for row, reply in enumerate(context.replies):
             if reply:
                 texts[row], cut_off[row] = reply.text, False
-        return Generation(texts, cut_off, counts=[reply.count if reply else None for reply in context.replies])
+        return Generation(texts, cut_off, counts=[reply.counted if reply else None for reply in context.replies])

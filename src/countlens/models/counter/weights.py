@@ -15,7 +15,7 @@ from countlens.models.counter.settings import FinderSettings
 
 
 def tensors_of(finders: Sequence[Finder]) -> dict[str, Tensor]:
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for number, finder in enumerate(finders):
         own = {"mean": finder.projection.mean, "matrix": finder.projection.matrix, "summaries": finder.summaries}
         for head_number, head in enumerate(finder.heads):

@@ -18,6 +18,7 @@ _ANSWER_TAG = re.compile(rf"<{_TAG_NAME}>((?:[^<]|<(?!/?{_TAG_NAME}>))*+)(</)?")
 _TOKEN_BOX = re.compile(r"<\|begin_of_box\|>([^<]*+)(<\|end_of_box)?")
 _LATEX_BOX = re.compile(r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,99}\}){0,99}\}){0,200}+)(\})?")
 
+_BRACKETED_NUMBER = re.compile(r"\A[<[(]{1,2}(\d{1,6})[>\])]{1,2}\.?\s*\Z")  # As the whole reply
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}](?=\d{3}\b)")
 # "@" becomes a space because `numerals` uses it to mark a place.
 _PLAIN_CHARACTERS = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}\N{EN DASH}\N{MINUS SIGN}@", "'-- ")
@@ -40,7 +41,8 @@ def reply(output: str) -> str:
         return thoughts[-1] if "</answer>" in thoughts[-1] else ""
     if _THOUGHT_START.search(text) and "</answer>" not in text:
         return ""
-    return _TURN_END.split(text.strip(), maxsplit=1)[0]
+    turn = _TURN_END.split(text.strip(), maxsplit=1)[0]
+    return _BRACKETED_NUMBER.sub(r"\1", turn)
 
 
 def marked_answer(text: str) -> MarkedAnswer:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class RepairMethod:
         return import_module(".".join(filter(None, [__package__, self.name, part])))
 
     def has_module(self, part: str) -> bool:
-        return find_spec(f"{__package__}.{self.name}.{part}") is not None
+        return Path(__file__).with_name(self.name).joinpath(f"{part}.py").is_file()
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def fit_head(images: Sequence[Encoded], data: TrainingSet, steps: int, seed: int
             features, targets = next(crops)
             maps = head(functional.dropout(features, _DROPOUT))
             loss = loss_of(maps, targets, class_weights, len(data.colors))
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
         torch.nn.utils.clip_grad_norm_(head.parameters(), 1)
         optimizer.step()
         schedule.step()
@@ -67,8 +67,8 @@ def _crops(images: Sequence[Encoded], rng: random.Random, device: torch.device) 
         (image,) = rng.choices(images, weights)
         rows, columns = (_stretch(n_patches, rng) for n_patches in image.features.shape[:2])
         fine = image.cells_per_patch
-        in_cells = [slice(fine * patches.start, fine * patches.stop) for patches in (rows, columns)]
-        yield image.features[rows, columns].to(device, torch.float32), image.targets.cut(*in_cells, device=device)
+        down, across = (slice(fine * patches.start, fine * patches.stop) for patches in (rows, columns))
+        yield image.features[rows, columns].to(device, torch.float32), image.targets.cut(down, across, device)
 
 
 def _stretch(n_patches: int, rng: random.Random) -> slice:

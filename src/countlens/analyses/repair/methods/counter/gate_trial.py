@@ -26,7 +26,7 @@ def try_gate(model: AnswersWithCounter, dataset: Path, batch_size: int, output: 
     near_misses = [NamedPrompt(text, kind) for kind, texts in NEAR_MISSES.items() for text in texts]
     queries = _queries(near_misses, samples, vocabulary)
 
-    rows = []
+    rows: list[tuple[str, str, str | None, str | None]] = []
     for query in _queries([NamedPrompt(text, PLAIN) for text in PLAIN_COUNTS], samples, vocabulary):
         rows += [(PLAIN, prompt.text, None, None) for prompt in query.questions]
     base = model.base_model()
