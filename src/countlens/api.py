@@ -12,6 +12,7 @@ from countlens.core.errors import InputError
 from countlens.datasets.images import ImageError, decode_image, refuse_shallow, upright_rgb
 from countlens.models.counter.counter import Counter, load_counter
 from countlens.models.counter.gate import plain_count
+from countlens.models.counter.vocabulary import Subject
 from countlens.models.counts import Count
 from countlens.models.load import build_model, connect
 from countlens.models.local.runtime import Runtime, choose_runtime
@@ -60,9 +61,7 @@ class LoadedModel:
         """How many of `label`, which is a plural such as "apples". Only a counter gives a range and points."""
         label = clean_label(label)
         if self._vocabulary:
-            subject = known_subject(label, self._vocabulary)
-            (count,) = self._counter.count(_upright(image), [subject])
-            return count
+            return self._counted(_upright(image), known_subject(label, self._vocabulary))
 
         assert self._settings.way is not None
         file = io.BytesIO()
@@ -78,7 +77,7 @@ class LoadedModel:
         """The reply to any question, as it is written. It ends after `max_new_tokens`, by default 128 or more."""
         upright = _upright(image)
         if self._vocabulary and (request := plain_count(question, self._vocabulary)):
-            (count,) = self._counter.count(upright, [request.subject])
+            count = self._counted(upright, request.subject)
             assert count.value is not None
             return request.reply(count.value)
 
@@ -88,6 +87,15 @@ class LoadedModel:
         limit = max_new_tokens or max(self._chosen.plan.max_new_tokens(self._chosen.name), _ANSWER_TOKENS)
         context = next(model.read(model.prepare([upright], [[question]])))
         return model.generate(context, limit).texts[0].strip()
+
+    def _counted(self, image: Image, subject: Subject) -> Count:
+        try:
+            return self._counter.count(image, [subject])[0]
+        except FloatingPointError:
+            raise InputError(
+                "the model's states are NaN or infinite for this image. "
+                "Try `config` with a file that holds `inference: {dtype: float32}`."
+            ) from None
 
     @cached_property
     def _runtime(self) -> Runtime:

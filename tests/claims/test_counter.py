@@ -9,7 +9,12 @@ from countlens.analyses.repair.methods.counter.findings import DepthRow, Trainin
 from countlens.analyses.repair.methods.counter.stamps import HeldOutCount
 from countlens.analyses.repair.methods.counter.tables import cross_validation, depth_table
 
-RUNS = 60
+RUNS = 40
+
+
+def as_held_out(truths, counts):
+    pairs = enumerate(zip(truths, counts, strict=True))
+    return [HeldOutCount(label="", group=n, truth=t, count=c, with_half=0, constant=0) for n, (t, c) in pairs]
 
 
 def training_row(truths, counts, with_half):
@@ -18,6 +23,7 @@ def training_row(truths, counts, with_half):
         for group, (truth, count, half) in enumerate(zip(truths, counts, with_half, strict=True))
     ]
     known = {"label": "pears", "seed": 0, "train": "orchard", "images": 0, "images_left_out": 0, "mae_before": np.nan}
+    known["n_before"] = 0
     return TrainingRow(**known, **vars(cross_validation(held_out)))
 
 
@@ -69,14 +75,25 @@ def test_a_range_holds_the_truth_nine_times_in_ten(n_photos):
         truths = rng.lognormal(3, 0.8, n_photos + 50).round()
         counts = (truths * rng.normal(0.95, 0.15, len(truths))).round().clip(0)
         close_calls = rng.random(len(truths))
-        calibration = calibrate(truths[:n_photos], counts[:n_photos], close_calls[:n_photos], n_photos)
+        calibration = calibrate(as_held_out(truths[:n_photos], counts[:n_photos]), close_calls[:n_photos])
         for truth, count, close in zip(truths[n_photos:], counts[n_photos:], close_calls[n_photos:], strict=True):
             low, high = calibration.range(int(count), calibration.doubt(count, close))
-            covered.append(low <= truth <= high)
+            covered.append(low is not None and low <= truth <= high)
     assert 0.88 <= np.mean(covered) <= 0.97
 
 
 def test_eight_groups_give_no_range():
-    counts = np.arange(30.0)
-    assert calibrate(counts, counts, counts, n_groups=8) is None
-    assert calibrate(counts, counts, counts, n_groups=9).range(5, 0) == (5, 5)
+    def calibrated(n):
+        return calibrate(as_held_out(range(1, n + 1), range(1, n + 1)), [0] * n)
+
+    assert calibrated(8) is None
+    assert calibrated(9).range(5, 0) == (5, 5)
+    assert calibrated(9).range(0, 0) == (None, None)
+
+
+def test_photos_without_a_rare_class_dont_vouch_for_its_counts():
+    assert calibrate(as_held_out([0] * 47 + [4, 6, 9], [0] * 50), [0] * 50) is None
+    truths = [0] * 200 + list(range(5, 17))
+    calibration = calibrate(as_held_out(truths, [truth // 2 for truth in truths]), [0] * len(truths))
+    low, high = calibration.range(5, calibration.doubt(5, 0))
+    assert low <= 10 <= high

@@ -2,7 +2,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countlens.datasets.photos.splits import link_groups, settle_splits
+from countlens.datasets.photos.splits import lasting_test_split, link_groups, settle_splits
 
 
 @given(st.lists(st.tuples(st.sampled_from("abcdefghij"), st.integers(0, 4)), min_size=1), st.randoms())
@@ -49,3 +49,11 @@ def test_an_image_stays_in_its_last_split_and_shared_groups_are_reported():
 def test_groups_join_through_chains():
     groups = link_groups(list("abcde"), list("12234"), ["north", "north", "south", "south", None])
     assert groups == ["north"] * 4 + ["e"]
+
+
+def test_a_lasting_test_split_stays_as_photos_are_added_and_spares_corrected_ones():
+    samples = pd.DataFrame({"group": list(map(str, range(300))), "image_sha256": [f"{n:064x}" for n in range(300)]})
+    few, many = lasting_test_split(samples[:100], 0, ()), lasting_test_split(samples, 0, ())
+    assert list(few) == list(many[:100]) and 40 < (many == "test").sum() < 80
+    corrected = samples["group"][many == "test"][:5]
+    assert set(lasting_test_split(samples, 0, set(corrected))[corrected.index]) == {"train"}

@@ -91,7 +91,10 @@ def test_repair_exports_a_counter_that_load_and_evaluate_take(tiny, tmp_path, ca
     )
     status, output = command(capsys, "repair", tiny(MODEL)["checkpoint"], "My orchard", "-d", "run", "--cores", 1)
     assert status == 0, output
-    assert "14 photos are too few for a test split" in output and "On berries, cross-validated over 14 photos" in output
+    assert (
+        "a test split of 14 groups of photos would be too small" in output
+        and "On berries, cross-validated over 14 photos" in output
+    )
     export = tmp_path / "exports/my-orchard-counter"
     card = (export / "README.md").read_text()
     assert "| berries |" in card and "Plain transformers loads only the base model" in card

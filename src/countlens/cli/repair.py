@@ -25,8 +25,9 @@ from countlens.core.files import write_text
 from countlens.datasets.file import read_files, read_samples
 from countlens.datasets.photos.checked import has_places
 from countlens.datasets.photos.details import current_notes
-from countlens.datasets.photos.folder import count_test_groups
+from countlens.datasets.photos.folder import has_test_split
 from countlens.models.counter.file import COUNTER_FILE
+from countlens.scoring.words import counted
 from countlens.scoring.writing import read_tables
 from countlens.study.folder import LAST_CONFIG
 from countlens.study.loading import load_config, merge
@@ -116,7 +117,7 @@ def _write_study(model: str, folders: Sequence[Path], columns: dict[str, str] | 
     for name, entry in plan.config.photos.items():
         if not has_places(entry):
             raise InputError(f"{entry.path}: {_METHOD.module('plan').NEEDS_PLACES}")
-        has_test = count_test_groups(name, entry.model_copy(update={"evaluation": "all"})) >= _FEWEST_TEST_GROUPS
+        has_test = has_test_split(name, entry, _FEWEST_TEST_GROUPS)
         keys["photos"][name]["evaluation"] = "test" if has_test else "cross-validation"
     plan = Plan(load_config(keys, source))
     write_text(_CONFIG, _HEADER + yaml.safe_dump(keys, sort_keys=False, allow_unicode=True))
@@ -151,7 +152,8 @@ def _announcement(plan: Plan) -> Iterator[str]:
         if is_test.any():
             yield f"{name}: the counter learns from {(~is_test).sum()} photos, and is tested on {is_test.sum()} others."
         else:
-            yield f"{name}: {len(is_test)} photos are too few for a test split, so the counter is cross-validated."
+            groups = counted(samples["group"].nunique(), "group")
+            yield f"{name}: a test split of {groups} of photos would be too small, so the counter is cross-validated."
         yield from current_notes(path)
 
 
@@ -163,6 +165,11 @@ def _results(plan: Plan) -> Iterator[str]:
         yield finding.headline
         yield from finding.details
     yield ""
+    learned = set(tables["counter_training"]["label"].astype(str))
+    for name in plan.datasets:
+        samples, _ = read_samples(Path(dataset_file(name)))
+        if unlearned := sorted(set(samples["label"]) - learned):
+            yield f"Not learned, since no training photo of {name} has a place for one: {', '.join(unlearned)}."
     for warning in findings.warnings():
         yield f"Warning: {warning}"
 

@@ -26,7 +26,7 @@ from countlens.inference.specs import AnswersStamp, Asking, RunStamp
 from countlens.inference.states import write_states
 from countlens.models.counts import Count
 from countlens.models.local.generative import WhiteBox
-from countlens.models.protocols import Answers, Model, Served
+from countlens.models.protocols import Answers, HasCounter, Model, Served
 
 _COLUMNS = ["id", "prompt", "question", "truth", "raw", "cut_off"]
 
@@ -88,6 +88,8 @@ def infer_shard(
 
 def _example_prompt(model: Model, dataset: Path, questions: Questions) -> str:
     """The dataset's first question, as the chat template renders it."""
+    if isinstance(model, HasCounter):
+        model = model.base_model()
     if not isinstance(model, WhiteBox):
         return ""
     (first,) = stream_samples(dataset, [0])
@@ -113,5 +115,5 @@ def _count_cells(count: Count, picture: Picture) -> dict[str, object]:
     """The `points` are JSON, as shares of the upright image's sides."""
     width, height = upright_size(picture.image)
     points = [(round(x / width, 4), round(y / height, 4)) for x, y in count.points]
-    cells = {"points": json.dumps(points), "low": count.low, "high": count.high}
-    return {**cells, "doubt": count.doubt, "review": count.review}
+    cells = {"points": json.dumps(points), "width": width, "height": height}
+    return {**cells, "low": count.low, "high": count.high, "doubt": count.doubt, "review": count.review}

@@ -27,8 +27,10 @@ def load_for(snakemake: Any, order: JobOrder) -> Model:
     asked_for_gpu = bool(resources.get("gpu")) or "gpu" in str(resources.get("gres"))
     given_gpu = asked_for_gpu and snakemake.params.on_cluster
     model = load_model(record_file, resources.device, dtype, random_encoder, given_gpu)
+    # A counter's base is loaded now, and not by the thread that prepares the first batch which needs it.
+    base = model.base_model() if isinstance(model, HasCounter) else model
     if resources.check and not random_encoder:
-        require_sound(model.base_model() if isinstance(model, HasCounter) else model)
+        require_sound(base)
     model = _with_repair(model)
     ready()
     return model

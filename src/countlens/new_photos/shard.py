@@ -11,7 +11,6 @@ from countlens.datasets.file import Picture
 from countlens.datasets.images import ImageError, decode_image, refuse_shallow
 from countlens.datasets.photos.sketches import Sketches
 from countlens.inference.batching import in_batches
-from countlens.models.counter.counter import load_counter
 from countlens.models.local.runtime import choose_runtime
 from countlens.models.protocols import Model
 from countlens.models.record import ModelRecord
@@ -26,6 +25,8 @@ _MOST_BATCHED_PIXELS = 16_000_000  # A batch holds its photos at their full size
 
 def count_shard(record: Path, tasks: Path, settings: Counting, store: str, device: str, done: Path) -> None:
     """With a counter. Of its base model, only the blocks that it reads are loaded."""
+    from countlens.models.counter.counter import load_counter  # Molmo's jobs import this file, and lack its libraries.
+
     model = ModelRecord.read(record)
     shard = _Shard(model, tasks, CountStore(Path(store)))
     counter = load_counter(model, choose_runtime(device, settings.dtype))

@@ -44,7 +44,8 @@ def with_thought(answers: pd.DataFrame, stamp: HasRenderedPrompt) -> pd.DataFram
     tag = opened_thought(stamp.rendered_prompt)
     if not tag:
         return answers
-    return answers.assign(raw=tag + answers["raw"].astype("str"))
+    is_counted = answers.reindex(columns=["points"])["points"].notna()  # A counter doesn't think.
+    return answers.assign(raw=answers["raw"].where(is_counted, tag + answers["raw"].astype("str")))
 
 
 def read_counts(answers: pd.DataFrame) -> pd.Series:

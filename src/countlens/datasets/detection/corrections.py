@@ -144,9 +144,11 @@ def _join(checked: list[Photo], labels: Labels, folder: Folder) -> None:
 
     for photo in checked:
         path = folder.root / photo.file
+        photo.is_correction = True
         for earlier in by_size[path.stat().st_size]:
             if filecmp.cmp(path, folder.root / earlier.file, shallow=False):
                 earlier.uncertain.update(dict.fromkeys(photo.searched_for or (), _REPLACED))
+                photo.is_correction = False
                 photo.split = earlier.split or photo.split
                 photo.group, photo.own_columns = earlier.group, earlier.own_columns
         if has_splits:

@@ -46,6 +46,8 @@ class Photo:
     boxes: list[Box] = field(default_factory=list)
     frame: Frame | None = None
     has_label_file: bool = True
+    is_correction: bool = False
+    """Whether it joined the labels only because a user chose to correct a model's points on it."""
     uncertain: dict[str, str] = field(default_factory=dict)
     """The classes whose count is not known, each with the reason."""
     known_absent: Collection[str] | None = None

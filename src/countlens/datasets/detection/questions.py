@@ -239,6 +239,7 @@ def _question(photo: Photo, target: _Target) -> Question:
         group=photo.group or (version["original"] if version else None),
         boxes=[box.corners for box in boxes if box.corners],
         frame=photo.frame,
+        is_correction=photo.is_correction,
         own_columns=photo.own_columns,
     )
 

@@ -73,6 +73,13 @@ def shared_photos(train: Path, test: Path, test_split: str | None) -> list[tuple
     return sorted(id_pairs)
 
 
+def copies_in_training(dataset: Path) -> list[tuple[str, str]]:
+    """Pairs of ids of samples outside the test split whose files differ, and show the same picture."""
+    pictures = _read_pictures(dataset, ["train", "validation"])
+    proposed = {(one, other) for one, other in _nearest(pictures, pictures) if one is not other} if pictures else ()
+    return sorted((one.ids[0], other.ids[0]) for one, other in _confirm_copies(proposed, dataset, dataset))
+
+
 def _read_pictures(path: Path, splits: list[str] | None) -> list[_Picture]:
     """The distinct pictures in these splits of a dataset file, or in all of it."""
     samples, _ = read_samples(path)

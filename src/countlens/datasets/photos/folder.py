@@ -19,7 +19,14 @@ from countlens.datasets.photos.ids import Ids, assign_ids, known_ids, remember_i
 from countlens.datasets.photos.metadata import MEASURES
 from countlens.datasets.photos.question import Question, QuestionSet
 from countlens.datasets.photos.repeats import compare_twins, drop_copies, drop_repeated_rows
-from countlens.datasets.photos.splits import link_groups, listing, settle_splits, sizes
+from countlens.datasets.photos.splits import (
+    has_given_test,
+    lasting_test_split,
+    link_groups,
+    listing,
+    settle_splits,
+    sizes,
+)
 from countlens.datasets.photos.unlisted import unlisted_photos
 from countlens.datasets.specs import PhotoFolder
 
@@ -38,6 +45,7 @@ class _Dataset:
     """The name and the path of each sample's photo."""
     ids: Ids
     notes: list[str]
+    is_test_given: bool
 
     def images(self) -> Iterator[ImageFile]:
         read = lru_cache(1)(Path.read_bytes)  # The questions about one photo mostly follow each other.
@@ -70,10 +78,12 @@ def folder_content(name: str, folder: PhotoFolder) -> str:
     return dataset_content(dataset.samples, dataset.images())
 
 
-def count_test_groups(name: str, folder: PhotoFolder) -> int:
-    """How many groups of photos its test split would have. Nothing is written."""
-    samples = _prepare(questions_about(folder), folder, known_ids(name)).samples
-    return int(samples.loc[samples["split"] == "test", "group"].nunique())
+def has_test_split(name: str, folder: PhotoFolder, fewest_groups: int) -> bool:
+    """Whether its labels give a test split, or one of so many groups can be drawn. Nothing is written."""
+    folder = folder.model_copy(update={"evaluation": "test"})
+    dataset = _prepare(questions_about(folder), folder, known_ids(name))
+    test_groups = dataset.samples.loc[dataset.samples["split"] == "test", "group"].nunique()
+    return dataset.is_test_given or bool(test_groups >= fewest_groups)
 
 
 def _prepare(asked: QuestionSet, spec: PhotoFolder, ids: Ids) -> _Dataset:
@@ -89,17 +99,26 @@ def _prepare(asked: QuestionSet, spec: PhotoFolder, ids: Ids) -> _Dataset:
     else:
         questions, notes = _check_table(questions, files, spec)
         questions, ids = assign_ids(questions, ids)
-    table, split_notes = settle_splits(_tabulate(questions, files), spec.seed)
-    if spec.evaluation == "cross-validation":
-        table["split"] = table["split"].replace("test", "train")
-        split_notes = ["No photo is held out as a test (`evaluation: cross-validation`)."]
+    table = _tabulate(questions, files)
+    is_test_given = has_given_test(table)
+    table, split_notes = _split(table, questions, spec)
     if asked.sampled_from:
         table = _keep_sample(table, asked, spec)
         split_notes.append(f"The splits are those of the whole folder. The sample has {sizes(table)} questions.")
     filled_columns = [column for column in _OPTIONAL_COLUMNS if table[column].notna().any()]
     samples = table[[*_COLUMNS, *filled_columns]]
     photos = list(zip(table["photo"], table["path"], strict=True))
-    return _Dataset(samples, photos, ids, notes + split_notes)
+    return _Dataset(samples, photos, ids, notes + split_notes, is_test_given)
+
+
+def _split(table: pd.DataFrame, questions: list[Question], spec: PhotoFolder) -> tuple[pd.DataFrame, list[str]]:
+    if spec.evaluation == "cross-validation":
+        return table.assign(split="train"), ["No photo is held out as a test (`evaluation: cross-validation`)."]
+    if spec.evaluation == "test" and not has_given_test(table):
+        corrected = table.loc[[question.is_correction for question in questions], "group"]
+        table = table.assign(split=lasting_test_split(table, spec.seed, set(corrected)))
+        return table, [f"Split by group with seed {spec.seed}: {sizes(table)}."]
+    return settle_splits(table, spec.seed)
 
 
 def _refuse_faults(questions: list[Question], asked: QuestionSet) -> None:

@@ -65,6 +65,8 @@ class Question:
     boxes: list[Corners] | None = None
     """None unless the count comes from detection labels."""
     frame: Frame | None = None
+    is_correction: bool = False
+    """Whether its photo was picked to correct a model's points, and so is no fair test."""
     measures: Mapping[str, float] = field(default_factory=dict)
     """The columns `area` and `size_norm`, where they hold numbers."""
     own_columns: Mapping[str, str | None] = field(default_factory=dict)

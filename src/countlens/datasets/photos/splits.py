@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import pandas as pd
 
+from countlens.core.digests import digest
 from countlens.datasets.cells import SPLITS
 
 # In fifths, and in the order in which splits are filled when there are too few groups for all.
@@ -62,6 +63,21 @@ def drop_overlap(samples: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         for split, rows in samples[leaked].groupby("split")
     ]
     return samples[~leaked].reset_index(drop=True), notes
+
+
+def has_given_test(samples: pd.DataFrame) -> bool:
+    return "split" in samples and bool((samples["split"] == "test").any())
+
+
+def lasting_test_split(samples: pd.DataFrame, seed: int, never_tested: Collection[str]) -> pd.Series:
+    """The split `test` for about a fifth of the groups, and `train` for the others and for those `never_tested`.
+
+    A group is drawn by its own bytes, so it keeps its split when labels are corrected or other photos are added.
+    """
+    first_hashes = samples.groupby("group")["image_sha256"].transform("min")
+    draws = first_hashes.map(lambda sha256: int(digest([seed, sha256]), 16) % sum(_SHARES_OF_ALL.values()))
+    is_test = (draws < _SHARES_OF_ALL["test"]) & ~samples["group"].isin(list(never_tested))
+    return is_test.map({True: "test", False: "train"})
 
 
 def settle_splits(samples: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, list[str]]:

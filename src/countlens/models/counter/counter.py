@@ -10,6 +10,7 @@ from PIL import Image, ImageStat
 from countlens.models.counter.file import read_settings
 from countlens.models.counter.finder import Finder, Found, Sighting
 from countlens.models.counter.settings import ClassSettings, CounterSettings, FinderSettings
+from countlens.models.counter.tiles import MOST_PATCHES
 from countlens.models.counter.vocabulary import Subject, Vocabulary
 from countlens.models.counter.weights import read_finders
 from countlens.models.counts import Count
@@ -19,10 +20,12 @@ from countlens.models.record import ModelRecord
 
 BLANK = "blank"
 UNFAMILIAR = "unlike the labelled photos"
+TOO_LARGE = "too large to be seen in full detail"
 CROWDED = "far more than in any labelled photo"
 UNSURE = "among the least sure"
 
 _BLANK_SPREAD = 1.0  # In grey levels
+_MOST_SHRINKING = 1.25
 _FAR_MORE = 1.5  # Times the largest count in training, and one more
 
 
@@ -50,6 +53,8 @@ class Counter:
         oddity = ""
         if _is_blank(image):
             oddity = BLANK
+        elif finder.settings.scale.patches_along(max(image.size)) > _MOST_SHRINKING * MOST_PATCHES:
+            oddity = TOO_LARGE
         elif finder.is_unfamiliar(features):
             oddity = UNFAMILIAR
 
@@ -92,7 +97,7 @@ def _as_count(found: Found, settings: ClassSettings, image_size: tuple[int, int]
     if not review and value > _FAR_MORE * settings.largest_count + 1:
         review = CROWDED
     calibration = settings.calibration
-    if calibration is None or oddity == BLANK:
+    if calibration is None or review in (BLANK, TOO_LARGE, CROWDED):
         return Count(value, points=points, doubt=found.close_calls, review=review)
     doubt = calibration.doubt(value, found.close_calls)
     if not review and doubt > calibration.high_doubt:

@@ -1,7 +1,7 @@
 """Finding the objects in an image's patches, and counting those of one subject."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class Sighting:
 
     peaks: list[Peaks]  # For each class
     words: Tensor  # [words, rows, columns]
+    _distinct: dict[tuple[int, float], Peaks] = field(default_factory=dict)
 
     @classmethod
     @torch.no_grad()
@@ -47,8 +48,14 @@ class Sighting:
             raise FloatingPointError(0)
         return cls(list(map(find_peaks, scores, log_sizes)), words)
 
+    def distinct_peaks(self, class_index: int, spacing: float) -> Peaks:
+        """They are remembered, since the search for a threshold asks for them many times."""
+        if (class_index, spacing) not in self._distinct:
+            self._distinct[class_index, spacing] = one_for_each_object(self.peaks[class_index], spacing)
+        return self._distinct[class_index, spacing]
+
     def find(self, class_index: int, decision: Decision) -> Found:
-        peaks = one_for_each_object(self.peaks[class_index], decision.spacing)
+        peaks = self.distinct_peaks(class_index, decision.spacing)
         close_calls = np.exp(-0.5 * ((peaks.scores - decision.threshold) / _CLOSE) ** 2).sum()
         cells = peaks.cells[peaks.scores >= decision.threshold]
         return Found(self.as_shares(cells), cells, float(close_calls))

@@ -47,15 +47,19 @@ class Calibration(_Frozen):
     base_error: float
     error_per_object: float
     error_per_close_call: float  # A close call is a peak whose score is near the threshold
-    margin: float  # Nine in ten errors are at most this many times the `spread` of the doubt
+    margin: float | None  # Nine in ten errors are at most so many times the doubt's `spread`; None if unknown
+    margin_at_zero: float | None  # The same for a count of 0
     high_doubt: float  # One held-out photo in ten has a higher doubt
 
     def doubt(self, count: int, close_calls: float) -> float:
         """The error to expect, in objects."""
         return self.base_error + self.error_per_object * count + self.error_per_close_call * close_calls
 
-    def range(self, count: int, doubt: float) -> tuple[int, int]:
-        reach = math.floor(self.margin * spread(doubt) + 1e-9)
+    def range(self, count: int, doubt: float) -> tuple[int, int] | tuple[None, None]:
+        margin = self.margin if count else self.margin_at_zero
+        if margin is None:
+            return None, None
+        reach = math.floor(margin * spread(doubt) + 1e-9)
         return max(count - reach, 0), count + reach
 
 

@@ -75,7 +75,9 @@ def _fetch_counter(name: str, source: ModelSource, folder: Path) -> ModelRecord:
     except InputError as error:
         raise InputError(f"{error} That is the counter's base model, which {folder / BASE_FILE} names.") from None
     trained_on = read_stamp(folder / COUNTER_FILE, ModelStamp).revision
-    if base.revision != trained_on:
+    # An earlier release's revision of a folder took in all its files.
+    is_same = base.revision == trained_on or (base.local and replace(base, revision=trained_on).is_in(base.folder()))
+    if not is_same:
         raise InputError(
             f"catalog.{name}: the counter was trained on other weights than those now in {base.checkpoint}, and would "
             f"count wrongly. Put them back, or name their folder in {folder / BASE_FILE}."

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import nnls
 
 from countlens.analyses.repair.methods.counter.examples import Example, TrainingSet
+from countlens.analyses.repair.methods.counter.stamps import HeldOutCount
 from countlens.models.counter.finder import Sighting
-from countlens.models.counter.peaks import one_for_each_object
 from countlens.models.counter.settings import Calibration, Decision, spread
 from countlens.scoring.points import Floats, n_matched
 
 COVERAGE = 0.9
+_FEWEST_GROUPS = 9  # With fewer, even the largest error is exceeded more than one time in ten.
 
 _THRESHOLDS = np.arange(6, 91) / 100
 _SMOOTHING = 9  # The errors of so many neighbouring thresholds are averaged, so that no lucky one is chosen.
@@ -47,7 +49,7 @@ def _threshold(known: Sequence[HeldOut], class_index: int, spacing: float) -> fl
     """The loss is the mean error plus the bias, since a bias doesn't cancel in a total."""
     errors = []
     for example, sighting in known:
-        scores = one_for_each_object(sighting.peaks[class_index], spacing).scores
+        scores = sighting.distinct_peaks(class_index, spacing).scores
         counts = (scores[:, None] >= _THRESHOLDS).sum(0)
         errors.append(counts - len(example.boxes[class_index]))
     by_threshold = np.array(errors, float)  # [images, thresholds]
@@ -94,9 +96,15 @@ def quality(held_out: Sequence[HeldOut], data: TrainingSet) -> float:
     return float(np.average(scores, weights=weights)) if any(weights) else 0
 
 
-def calibrate(truths: Floats, counts: Floats, close_calls: Floats, n_groups: int) -> Calibration | None:
-    """Split conformal prediction, with each error scaled by the one to expect. None if there are too few groups."""
-    if math.ceil((n_groups + 1) * COVERAGE) > n_groups:
+def calibrate(held_out: Sequence[HeldOutCount], close_calls: Sequence[float]) -> Calibration | None:
+    """Split conformal prediction, with each error scaled by the one to expect. None if there are too few groups.
+
+    Counts of 0 are ranked apart from the others. For a rare class they are most, and would else hide all errors.
+    """
+    groups = np.array([row.group for row in held_out])
+    truths = np.array([row.truth for row in held_out], float)
+    counts = np.array([row.count for row in held_out], float)
+    if len(set(groups[(truths > 0) | (counts > 0)])) < _FEWEST_GROUPS:
         return None
     errors = np.abs(counts - truths)
     predictors = np.stack([np.ones_like(counts), counts, close_calls], 1)
@@ -107,14 +115,22 @@ def calibrate(truths: Floats, counts: Floats, close_calls: Floats, n_groups: int
     for fold in np.unique(folds):
         others_weights = _fit_errors(predictors[folds != fold], errors[folds != fold])
         doubts[folds == fold] = predictors[folds == fold] @ others_weights
-    ranked = sorted(error / spread(doubt) for error, doubt in zip(errors, doubts, strict=True))
+    scaled_errors = errors / np.array([spread(doubt) for doubt in doubts])
     return Calibration(
         base_error=weights[0],
         error_per_object=weights[1],
         error_per_close_call=weights[2],
-        margin=ranked[math.ceil((len(ranked) + 1) * COVERAGE) - 1],
+        margin=_margin(scaled_errors[counts > 0], groups[counts > 0]),
+        margin_at_zero=_margin(scaled_errors[counts == 0], groups[counts == 0]),
         high_doubt=np.quantile(predictors @ weights, 0.9),
     )
+
+
+def _margin(scaled_errors: Floats, groups: NDArray[np.int64]) -> float | None:
+    if len(set(groups)) < _FEWEST_GROUPS:
+        return None
+    rank = math.ceil((len(scaled_errors) + 1) * COVERAGE - 1e-9)
+    return float(np.sort(scaled_errors)[rank - 1])
 
 
 def _fit_errors(predictors: Floats, errors: Floats) -> Floats:

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from scipy.sparse.csgraph import connected_components
 
 from countlens.core.parquet import read_frame
 from countlens.datasets.boxes import Box
 from countlens.datasets.file import read_files, read_samples, stream_samples
 from countlens.datasets.images import decode_image, upright_size
+from countlens.datasets.photos.copies import copies_in_training
 from countlens.datasets.photos.splits import link_groups
 from countlens.datasets.scenes.crowded import figures_of
 from countlens.datasets.scenes.figures import OUTLINES, PAINTS
@@ -103,13 +105,14 @@ def read_scenes(dataset: Path) -> TrainingSet:
 def read_photos(datasets: Sequence[Path], details: Sequence[Path]) -> list[TrainingSet]:
     """A training set for each dataset, or one for all those that have a label in common."""
     questions = {dataset: _placed_questions(dataset, file) for dataset, file in zip(datasets, details, strict=True)}
-    families: list[list[Path]] = []
-    for dataset, own in questions.items():
-        labels = set(own["label"])
-        related = [family for family in families if any(labels & set(questions[one]["label"]) for one in family)]
-        families = [family for family in families if family not in related]
-        families.append([*(one for family in related for one in family), dataset])
-    return [_photo_set({dataset: questions[dataset] for dataset in family}) for family in families]
+    labels = {dataset: set(own["label"]) for dataset, own in questions.items()}
+    shares_label = [[bool(labels[one] & labels[other]) for other in datasets] for one in datasets]
+    n_sets, set_numbers = connected_components(np.array(shares_label)) if datasets else (0, [])
+    training_sets = []
+    for number in range(n_sets):
+        together = [dataset for dataset, own in zip(datasets, set_numbers, strict=True) if own == number]
+        training_sets.append(_photo_set({dataset: questions[dataset] for dataset in together}))
+    return training_sets
 
 
 def _placed_questions(dataset: Path, details: Path) -> pd.DataFrame:
@@ -122,6 +125,9 @@ def _placed_questions(dataset: Path, details: Path) -> pd.DataFrame:
         names=[json.loads(text) for text in by_id["class_names"]],
         absent=[json.loads(text) for text in by_id["absent_labels"]],
     )
+    for one, copy in copies_in_training(dataset):  # A fold must not be tested on a copy of what it learned.
+        group, group_of_copy = (samples.loc[samples["id"] == name, "group"].iloc[0] for name in (one, copy))
+        samples["group"] = samples["group"].replace(group_of_copy, group)
     is_placed = samples["boxes"].map(len) == samples["count"]
     return samples[is_placed & (samples["split"] != "test")]
 
@@ -138,6 +144,7 @@ def _photo_set(questions: dict[Path, pd.DataFrame]) -> TrainingSet:
 
     examples, hashes = [], []
     for dataset, own in questions.items():
+        # Each photo's questions, under the position in the dataset of the first
         by_photo = {rows.index[0]: rows for _, rows in own[own["label"].isin(labels)].groupby("file")}
         positions = sorted(by_photo)
         for position, sample in zip(positions, stream_samples(dataset, positions), strict=True):

@@ -8,7 +8,7 @@ from typing import TypeVar
 from countlens.analyses.findings import Finding, Findings
 from countlens.analyses.repair.methods.counter.scores import ALL_SHAPES
 from countlens.analyses.repair.methods.counter.stamps import ALL_NEAR_MISSES, PLAIN
-from countlens.scoring.certainty import Change, Interval, Share
+from countlens.scoring.certainty import MIN_GROUPS, Change, Interval, Share
 from countlens.scoring.words import TableRow, counted
 
 _MOST_CLASSES = 5  # In a verdict
@@ -87,6 +87,7 @@ class TrainingRow(_AgainstConstant):
     images_left_out: int
     mae: float
     mae_before: float
+    n_before: int
     mae_with_half: float
     fall: float
     fall_low: float
@@ -94,7 +95,10 @@ class TrainingRow(_AgainstConstant):
     fall_p_value: float
 
     def errors(self) -> str:
-        before = "" if math.isnan(self.mae_before) else f"{self.mae_before:.2f} without it and "
+        before = ""
+        if self.n_before:
+            part = "" if self.n_before == self.n else f" (on the {self.n_before} for which the model gave a count)"
+            before = f"{self.mae_before:.2f} without it{part} and "
         sentences = [
             f"On {self.label}, cross-validated over {counted(self.n, 'photo')} in {counted(self.groups, 'group')}, the "
             f"counter's mean error is {self.mae:.2f}, against {before}{self.mae_constant:.2f} for a constant answer.",
@@ -198,8 +202,10 @@ class CounterFindings(Findings):
         by_label = {row.label: row for row in trainings if row.n}
         tested = sorted((row for row in scores if row.label != ALL_SHAPES), key=lambda row: -row.n)
         for row in tested:
-            more_labels = by_label[row.label].more_labels() if row.label in by_label else ""
-            yield Finding(row.errors(), tuple(filter(None, [row.points(), more_labels])), datasets=(row.test,))
+            details = [row.points()]
+            if training := by_label.get(row.label):
+                details += [training.errors() if row.groups < MIN_GROUPS else "", training.more_labels()]
+            yield Finding(row.errors(), tuple(filter(None, details)), datasets=(row.test,))
         for label, training in by_label.items():
             if all(row.label != label for row in tested):
                 yield Finding(training.errors(), (training.more_labels(),))

@@ -46,7 +46,7 @@ class ClassScore:
     close_low: float
     close_high: float
     bias: float  # By how much the sum of the counts exceeds the true sum
-    covered: float  # How many ranges hold the truth
+    covered: float  # How many counts have a range that holds the truth
     range_width: float
     precision: float = math.nan  # How many of the points lie on an object of their own
     precision_low: float = math.nan
@@ -67,9 +67,7 @@ def score_table(
     if not any(map(len, frames)):
         return typed_table_by(pd.DataFrame(columns=_KEYS), _KEYS, ClassScore, _score)
     answers = pd.concat(frames, ignore_index=True)
-    answers["matched"] = [
-        _matched(row.points, boxes[row.test].get(row.id)) for row in answers[["points", "test", "id"]].itertuples()
-    ]
+    answers["matched"] = [_matched(row, boxes[row["test"]].get(row["id"])) for _, row in answers.iterrows()]
     return typed_table_by(answers, _KEYS, ClassScore, _score)
 
 
@@ -84,19 +82,27 @@ def _counted(stamp: CounterStamp, scored: pd.DataFrame, datasets: Datasets) -> p
 
     is_photo = answers["dataset"].map(lambda name: datasets[name].stamp.photos).astype(bool)
     answers["label"] = answers["label"].where(is_photo, ALL_SHAPES)
-    answers["constant"] = answers.groupby(["dataset", "label"])["truth"].transform("median")
-    for name in stamp.contents:
-        in_training = datasets[name].samples.query("split != 'test'").groupby("label")["count"].median()
-        is_own = answers["dataset"] == name
-        answers.loc[is_own, "constant"] = answers["label"].map(in_training).fillna(answers["constant"])[is_own]
+    answers["constant"] = _constants(answers, stamp, datasets)
     counts = answers["points"].map(lambda points: len(json.loads(points)))
     return answers.assign(model=stamp.model, seed=stamp.seed, test=answers["dataset"], after=counts)
 
 
-def _matched(points: str, boxes: list[Box] | None) -> float:
+def _constants(answers: pd.DataFrame, stamp: CounterStamp, datasets: Datasets) -> pd.Series:
+    """For each answer, its label's median count in training, or else in its test set."""
+    constants = answers.groupby(["dataset", "label"])["truth"].transform("median")
+    for name in stamp.contents:
+        medians = datasets[name].samples.query("split != 'test'").groupby("label")["count"].median()
+        own_labels = answers.loc[answers["dataset"] == name, "label"]
+        constants.update(own_labels.map(medians))
+    return constants
+
+
+def _matched(answer: pd.Series, boxes: list[Box] | None) -> float:
     if boxes is None:
         return math.nan
-    return n_matched(np.array(json.loads(points)).reshape(-1, 2), with_sizes(np.array(boxes).reshape(-1, 4)))
+    size = answer["width"], answer["height"]
+    points = np.array(json.loads(answer["points"])).reshape(-1, 2) * size
+    return n_matched(points, with_sizes(np.array(boxes).reshape(-1, 4) * (*size, *size), max(size)))
 
 
 def _score(answers: pd.DataFrame) -> Iterator[ClassScore]:
@@ -131,7 +137,7 @@ def _score(answers: pd.DataFrame) -> Iterator[ClassScore]:
         close_low=close.ci_low,
         close_high=close.ci_high,
         bias=100 * (answers["after"].sum() / truth.sum() - 1) if truth.any() else math.nan,
-        covered=100 * ranged["truth"].between(low, high).mean(),
+        covered=100 * ranged["truth"].between(low, high).sum() / len(answers) if len(ranged) else math.nan,
         range_width=(high - low).mean(),
         precision=precision.value,
         precision_low=precision.ci_low,

@@ -86,11 +86,16 @@ def _is_clear_gain(f1: float, before: float) -> bool:
 
 def trial_examples(shuffled: Sequence[Example], encoding: Encoding, scale: Scale) -> list[Example]:
     """The first image of each of the first groups, until there are enough tiles. Unusually large ones come last."""
-    one_of_each_group = list({example.group: example for example in reversed(shuffled)}.values())[::-1]
-    usual_tiles = np.median([encoding.tiles(example, scale) for example in shuffled])
+    by_group: dict[str, Example] = {}
+    for example in shuffled:
+        by_group.setdefault(example.group, example)
+    most_tiles = 4 * np.median([encoding.tiles(example, scale) for example in shuffled])
+    usual = [one for one in by_group.values() if encoding.tiles(one, scale) <= most_tiles]
+    large = [one for one in by_group.values() if encoding.tiles(one, scale) > most_tiles]
+
     chosen: list[Example] = []
     tiles = 0
-    for example in sorted(one_of_each_group, key=lambda one: encoding.tiles(one, scale) > 4 * usual_tiles):
+    for example in usual + large:
         if tiles >= _TRIAL_TILES and len(chosen) >= _FEWEST_TRIAL_IMAGES:
             break
         chosen.append(example)

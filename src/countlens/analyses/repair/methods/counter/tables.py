@@ -62,16 +62,17 @@ class CrossValidation:
 
 
 def training_table(stamps: Sequence[CounterStamp], scored: pd.DataFrame) -> pd.DataFrame:
-    """`mae_before` is the base model's error on the same photos, if it was asked about them."""
+    """`mae_before` is the base model's error on those `n_before` of the same photos for which it gave a count."""
     table = pd.DataFrame([row for stamp in stamps for row in _training_rows(stamp)])
-    answers = scored[(scored["prompt"] == OPEN) | ~scored.duplicated(["model", "dataset", "id"], keep=False)]
-    answers = answers[answers.reindex(columns=["split"])["split"].isin(["train", "validation"])]
+    is_learned = scored.reindex(columns=["split"])["split"].isin(["train", "validation"])
+    open_first = scored[is_learned].sort_values("prompt", key=lambda ways: ways != OPEN, kind="stable")
+    answers = open_first.drop_duplicates(["model", "dataset", "id"]).dropna(subset="predicted")
     errors = []
     for row in table.itertuples():
         is_alike = (answers["model"] == row.model) & (answers["label"] == row.label)
         own = answers[is_alike & answers["dataset"].isin(row.train.split("+"))]
-        errors.append((own["predicted"] - own["truth"]).abs().mean())
-    return table.assign(mae_before=errors)
+        errors.append((own["predicted"] - own["truth"]).abs())
+    return table.assign(mae_before=[own.mean() for own in errors], n_before=list(map(len, errors)))
 
 
 def _training_rows(stamp: CounterStamp) -> Iterator[dict[str, object]]:

@@ -22,34 +22,38 @@ _WORD_WEIGHT = 0.3
 
 
 class Targets(NamedTuple):
-    """The maps cover only the classes whose objects are known."""
+    """Training holds those of all its images, so only a class with objects has maps, and in half precision."""
 
-    classes: Tensor  # [known classes], their numbers
-    heat: Tensor  # [known classes, rows, columns], 1 in the cell of each object's centre and falling around it
-    log_sizes: Tensor  # [known classes, rows, columns], of the object that is hottest here
+    classes: Tensor  # [classes with objects], their numbers
+    absent: Tensor  # The numbers of the classes that are known to have none
+    heat: Tensor  # [classes with objects, rows, columns], 1 in the cell of each object's centre and falling around it
+    log_sizes: Tensor  # Likewise, of the object that is hottest here
     kinds: Tensor  # [2, rows, columns], that object's colour and shape; [0, rows, columns] for photos
 
     def cut(self, rows: slice, columns: slice, device: torch.device) -> "Targets":
-        maps = [one[:, rows, columns].to(device) for one in (self.heat, self.log_sizes, self.kinds)]
-        return Targets(self.classes.to(device), *maps)
+        heat, log_sizes = (one[:, rows, columns].to(device, torch.float32) for one in (self.heat, self.log_sizes))
+        kinds = self.kinds[:, rows, columns].to(device, torch.int64)
+        return Targets(self.classes.to(device), self.absent.to(device), heat, log_sizes, kinds)
 
 
 def targets_of(example: Example, rows: int, columns: int) -> Targets:
     """`rows` and `columns` are those of the maps."""
-    heats, log_sizes = [], []
-    kinds = np.empty((0, rows, columns), np.int64)
-    for boxes in example.boxes.values():
-        in_cells = boxes * (columns, rows, columns, rows)
+    present = [index for index, boxes in example.boxes.items() if len(boxes)]
+    absent = [index for index in example.boxes if index not in present]
+    heat, log_sizes = np.zeros((2, len(present), rows, columns), np.float16)
+    kinds = np.empty((0, rows, columns), np.int8)
+    for position, index in enumerate(present):
+        in_cells = example.boxes[index] * (columns, rows, columns, rows)
         sides = np.sqrt((in_cells[:, 2:] - in_cells[:, :2]).prod(1)).clip(min=0.5)
-        heat, owner = _gaussians(centres(in_cells), sides, rows, columns)
-        heats.append(heat)
-        log_sizes.append(np.log([*sides, 1])[owner])
+        heat[position], owner = _gaussians(centres(in_cells), sides, rows, columns)
+        log_sizes[position] = np.log([*sides, 1])[owner]
         if len(example.kinds):
-            kinds = example.kinds[owner].transpose(2, 0, 1)
+            kinds = example.kinds[owner].transpose(2, 0, 1).astype(np.int8)
     return Targets(
-        classes=torch.tensor(list(example.boxes)),
-        heat=torch.tensor(np.stack(heats), dtype=torch.float32),
-        log_sizes=torch.tensor(np.stack(log_sizes), dtype=torch.float32),
+        classes=torch.tensor(present, dtype=torch.int64),
+        absent=torch.tensor(absent, dtype=torch.int64),
+        heat=torch.tensor(heat),
+        log_sizes=torch.tensor(log_sizes),
         kinds=torch.tensor(kinds),
     )
 
@@ -81,17 +85,15 @@ def balanced_weights(all_targets: Sequence[Targets], n_classes: int) -> Tensor:
     """A weight for each class. One whose objects are few or small would else be lost among the others."""
     heat = torch.ones(n_classes)
     for targets in all_targets:
-        heat[targets.classes] += targets.heat.sum((1, 2))
+        heat[targets.classes] += targets.heat.sum((1, 2), dtype=torch.float32)
     return ((heat.max() / heat) ** _BALANCE).clamp_max(_MOST_WEIGHT)
 
 
 def loss_of(maps: Maps, targets: Targets, class_weights: Tensor, n_colors: int) -> Tensor:
     """A sum over the cells. Centres are taught everywhere, and all else only near an object."""
-    logits = maps.centres[targets.classes]
-    cross_entropy = functional.binary_cross_entropy_with_logits(logits, targets.heat, reduction="none")
-    # The many cells that are nearly right already would drown out the few that are not.
-    focus = 4 * (logits.sigmoid() - targets.heat) ** 2
-    loss = (focus * cross_entropy).sum((1, 2)) @ class_weights[targets.classes]
+    of_absent = maps.centres[targets.absent]
+    loss = _centre_losses(maps.centres[targets.classes], targets.heat) @ class_weights[targets.classes]
+    loss = loss + _centre_losses(of_absent, torch.zeros_like(of_absent)) @ class_weights[targets.absent]
 
     # A large object has more near cells than a small one, and should not count for as much more.
     is_near = targets.heat >= _NEAR
@@ -106,3 +108,10 @@ def loss_of(maps: Maps, targets: Targets, class_weights: Tensor, n_colors: int) 
         word_errors = word_errors + functional.cross_entropy(words[:, n_colors:], shapes, reduction="none")
         loss = loss + _WORD_WEIGHT * (near_weights * word_errors).sum()
     return loss
+
+
+def _centre_losses(logits: Tensor, heat: Tensor) -> Tensor:
+    """[classes]. The many cells that are nearly right already weigh little, or they would drown out the others."""
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits, heat, reduction="none")
+    focus = 4 * (logits.sigmoid() - heat) ** 2
+    return (focus * cross_entropy).sum((1, 2))

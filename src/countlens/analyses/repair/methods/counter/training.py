@@ -17,7 +17,7 @@ from countlens.analyses.repair.methods.counter.fitting import Encoded, fit_head
 from countlens.analyses.repair.methods.counter.plan import METHOD
 from countlens.analyses.repair.methods.counter.selection import Search, first_scale, trial_examples
 from countlens.analyses.repair.methods.counter.stamps import CounterStamp, FinderTraining, HeldOutCount
-from countlens.analyses.repair.methods.counter.validation import N_FOLDS, cross_validate, folds_of
+from countlens.analyses.repair.methods.counter.validation import N_FOLDS, FoldResult, cross_validate, folds_of
 from countlens.analyses.repair.repaired import write_repaired_record
 from countlens.analyses.repair.specs import CounterTraining
 from countlens.analyses.repair.tensors import write_tensors
@@ -128,20 +128,21 @@ def learn(
     folds = folds_of(images, data)
     # The one head for drawn scenes takes the steps of all the heads for photos.
     steps *= N_FOLDS if data.is_drawn else 1
-    heads, by_fold, by_halved_fold = [], [], []
+    heads, results = [], []
     for number, fold in enumerate(progress(folds, f"training on {data.name}")):
-        heads.append(fit_head(fold.train, data, steps, seed + 1000 * number, device))
-        by_fold.append(fold.sightings(heads[-1]))
-        if not data.is_drawn:
-            head_with_half = fit_head(fold.halved().train, data, max(steps // 2, 1), seed + 1000 * number, device)
-            by_halved_fold.append(fold.sightings(head_with_half))
+        own_seed = seed + 1000 * number
+        heads.append(fit_head(fold.train, data, steps, own_seed, device))
+        with_half = (
+            [] if data.is_drawn else fold.sightings(fit_head(fold.halved().train, data, steps, own_seed, device))
+        )
+        results.append(FoldResult(fold, fold.sightings(heads[-1]), with_half))
 
-    held_out = [one for fold in by_fold for one in fold]
+    held_out = [one for result in results for one in result.held_out]
     classes, held_out_counts = [], []
     for index, photo_class in enumerate(data.classes):
         calibration = None
         if photo_class:
-            rows, calibration = cross_validate(folds, by_fold, by_halved_fold, index, photo_class.label)
+            rows, calibration = cross_validate(results, index, photo_class.label)
             held_out_counts += rows
         counts = [len(image.example.boxes[index]) for image in images if index in image.example.boxes]
         of_class = ClassSettings(

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from countlens.analyses.repair.methods.counter.calibration import HeldOut, calibrate, decide, with_class
+from countlens.analyses.repair.methods.counter.calibration import HeldOut, calibrate, decide
 from countlens.analyses.repair.methods.counter.examples import UNFLIPPED, Example, TrainingSet
 from countlens.analyses.repair.methods.counter.fitting import Encoded
 from countlens.analyses.repair.methods.counter.stamps import HeldOutCount
-from countlens.models.counter.finder import Found, Sighting
+from countlens.models.counter.finder import Sighting
 from countlens.models.counter.head import Head
 from countlens.models.counter.settings import Calibration
 
@@ -52,44 +52,40 @@ def _groups(images: Sequence[Encoded]) -> list[str]:
     return list(dict.fromkeys(image.example.group for image in images))
 
 
-def found_in_turn(by_fold: Sequence[Sequence[HeldOut]], class_index: int) -> list[Found]:
-    """What is found in each held-out image in which the class is known, with a threshold from the other folds."""
-    found = []
-    for own in by_fold:
-        others = [one for fold in by_fold if fold is not own for one in fold]
-        decision = decide(others, class_index)
-        found += [sighting.find(class_index, decision) for _, sighting in with_class(own, class_index)]
-    return found
+class FoldResult(NamedTuple):
+    """What two heads find in a fold's held-out images: that of its training images, and that of half of them."""
+
+    fold: Fold
+    held_out: list[HeldOut]
+    with_half: list[HeldOut]
 
 
 def cross_validate(
-    folds: Sequence[Fold],
-    by_fold: Sequence[Sequence[HeldOut]],
-    by_halved_fold: Sequence[Sequence[HeldOut]],
-    class_index: int,
-    label: str,
+    results: Sequence[FoldResult], class_index: int, label: str
 ) -> tuple[list[HeldOutCount], Calibration | None]:
-    """A class's counts in all the photos, and what they say about the next count."""
-    examples, constants = [], []
-    for fold, held_out in zip(folds, by_fold, strict=True):
-        known = [example for example, _ in with_class(held_out, class_index)]
-        examples += known
-        constants += [_median_count(fold.train, class_index)] * len(known)
-    found = found_in_turn(by_fold, class_index)
-    found_with_half = found_in_turn(by_halved_fold, class_index)
-
-    group_numbers = {group: number for number, group in enumerate(dict.fromkeys(one.group for one in examples))}
-    rows = []
-    for example, constant, whole, half in zip(examples, constants, found, found_with_half, strict=True):
-        counts = {"truth": len(example.boxes[class_index]), "count": len(whole.points), "with_half": len(half.points)}
-        rows.append(HeldOutCount(label=label, group=group_numbers[example.group], constant=constant, **counts))
-    calibration = calibrate(
-        truths=np.array([row.truth for row in rows], float),
-        counts=np.array([row.count for row in rows], float),
-        close_calls=np.array([one.close_calls for one in found]),
-        n_groups=len(group_numbers),
-    )
-    return rows, calibration
+    """A class's counts in all photos, each with a threshold from the other folds, and what they say of the next."""
+    rows, close_calls = [], []
+    group_numbers: dict[str, int] = {}
+    for result in results:
+        others = [other for other in results if other is not result]
+        decision = decide([one for other in others for one in other.held_out], class_index)
+        decision_with_half = decide([one for other in others for one in other.with_half], class_index)
+        constant = _median_count(result.fold.train, class_index)
+        for (example, sighting), (_, sighting_with_half) in zip(result.held_out, result.with_half, strict=True):
+            if class_index not in example.boxes:
+                continue
+            found = sighting.find(class_index, decision)
+            row = HeldOutCount(
+                label=label,
+                group=group_numbers.setdefault(example.group, len(group_numbers)),
+                truth=len(example.boxes[class_index]),
+                count=len(found.points),
+                with_half=len(sighting_with_half.find(class_index, decision_with_half).points),
+                constant=constant,
+            )
+            rows.append(row)
+            close_calls.append(found.close_calls)
+    return rows, calibrate(rows, close_calls)
 
 
 def _median_count(images: Sequence[Encoded], class_index: int) -> int:
