@@ -18,7 +18,7 @@ from countlens.analyses.repair.methods.counter.examples import read_photos
 from countlens.analyses.repair.methods.counter.fitting import fit_head
 from countlens.analyses.repair.methods.counter.stamps import CounterStamp
 from countlens.analyses.repair.methods.counter.training import flipped_copies
-from countlens.analyses.repair.methods.counter.validation import folds_of
+from countlens.analyses.repair.methods.counter.validation import folds_of, joint_decisions
 from countlens.core.stamps import read_stamp
 from countlens.datasets.file import read_samples, stream_pictures
 from countlens.datasets.images import decode_image
@@ -60,6 +60,7 @@ def curve(sizes: list[int]) -> pd.DataFrame:
         heads = [fit_head(fold.train, data, stamp.settings.steps, 0, runtime.device) for fold in folds]
         held_out = [one for fold, head in zip(folds, heads, strict=True) for one in fold.sightings(head)]
         decisions = [decide(held_out, index) for index in range(len(labels))]
+        decisions = joint_decisions(heads, [image for fold in folds for image in fold.held_out], decisions)
         for questions, states in tests:
             sighting = Sighting.of(heads, projection(states))
             for sample in questions:

@@ -17,7 +17,13 @@ from countlens.analyses.repair.methods.counter.fitting import Encoded, fit_head
 from countlens.analyses.repair.methods.counter.plan import METHOD
 from countlens.analyses.repair.methods.counter.selection import Search, first_scale, trial_examples
 from countlens.analyses.repair.methods.counter.stamps import CounterStamp, FinderTraining, HeldOutCount
-from countlens.analyses.repair.methods.counter.validation import N_FOLDS, FoldResult, cross_validate, folds_of
+from countlens.analyses.repair.methods.counter.validation import (
+    N_FOLDS,
+    FoldResult,
+    cross_validate,
+    folds_of,
+    joint_decisions,
+)
 from countlens.analyses.repair.repaired import write_repaired_record
 from countlens.analyses.repair.specs import CounterTraining
 from countlens.analyses.repair.tensors import write_tensors
@@ -138,6 +144,9 @@ def learn(
         results.append(FoldResult(fold, fold.sightings(heads[-1]), with_half))
 
     held_out = [one for result in results for one in result.held_out]
+    decisions = [decide(held_out, index) for index in range(len(data.classes))]
+    if len(heads) > 1:
+        decisions = joint_decisions(heads, [image for fold in folds for image in fold.held_out], decisions)
     classes, held_out_counts = [], []
     for index, photo_class in enumerate(data.classes):
         calibration = None
@@ -147,7 +156,7 @@ def learn(
         counts = [len(image.example.boxes[index]) for image in images if index in image.example.boxes]
         of_class = ClassSettings(
             photo_class=photo_class,
-            decision=decide(held_out, index),
+            decision=decisions[index],
             smallest_count=min(counts, default=0),
             largest_count=max(counts, default=0),
             calibration=calibration,

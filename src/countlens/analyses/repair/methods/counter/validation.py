@@ -15,7 +15,8 @@ from countlens.analyses.repair.methods.counter.fitting import Encoded
 from countlens.analyses.repair.methods.counter.stamps import HeldOutCount
 from countlens.models.counter.finder import Sighting
 from countlens.models.counter.head import Head
-from countlens.models.counter.settings import Calibration
+from countlens.models.counter.peaks import WEAKEST
+from countlens.models.counter.settings import Calibration, Decision
 
 N_FOLDS = 4
 
@@ -50,6 +51,31 @@ def folds_of(images: Sequence[Encoded], data: TrainingSet) -> list[Fold]:
 
 def _groups(images: Sequence[Encoded]) -> list[str]:
     return list(dict.fromkeys(image.example.group for image in images))
+
+
+def joint_decisions(heads: Sequence[Head], images: Sequence[Encoded], decisions: Sequence[Decision]) -> list[Decision]:
+    """From each class's decision for a single head to the one for the mean of all the heads' maps.
+
+    Averaging lowers a peak on whose exact place the heads disagree. So the threshold moves until the heads together
+    find as many objects in the images as one of them does on average.
+    """
+    alone = np.zeros(len(decisions))
+    joint_scores: list[list[float]] = [[] for _ in decisions]
+    for image in images:
+        singles = [Sighting.of([head], image.features) for head in heads]
+        joint = Sighting.of(heads, image.features)
+        for index, decision in enumerate(decisions):
+            alone[index] += np.mean([len(single.find(index, decision).points) for single in singles])
+            joint_scores[index] += joint.distinct_peaks(index, decision.spacing).scores.tolist()
+
+    moved = []
+    for decision, scores, n_wanted in zip(decisions, joint_scores, alone.round().astype(int), strict=True):
+        descending = [1.0, *sorted(scores, reverse=True), *[WEAKEST] * (n_wanted + 1)]
+        # Any threshold between these two gives that number. The one nearest to the validated one is taken.
+        last_kept, first_dropped = descending[n_wanted], descending[n_wanted + 1]
+        threshold = min(max(decision.threshold, first_dropped + 1e-4), last_kept)
+        moved.append(Decision(threshold=threshold, spacing=decision.spacing))
+    return moved
 
 
 class FoldResult(NamedTuple):
