@@ -135,6 +135,7 @@ class DepthRow(TableRow):
     accuracy: float
     ci_low: float
     ci_high: float
+    f1: float
     best: bool
     gap: float
     gap_low: float
@@ -170,13 +171,15 @@ def depth_finding(rows: Sequence[DepthRow]) -> Finding:
         headline += ", the last place that was probed."
     elif last.is_clearly_below_best and best.accuracy >= _READS_WELL:
         headline += f", and clearly fewer, {last.share.briefly()}, {last.place}."
-        headline += " So the objects become harder to read before the image leaves the encoder."
+        headline += " So what is where becomes harder to read before the decoder gets it."
     else:
         headline += f", and {last.share.briefly()} {last.place}."
 
     against_control = "which is clearly fewer" if control.is_clearly_below_best else "which is not clearly fewer"
     details = (
         f"On a random encoder it counts {control.share.describe()} at its best block, {against_control}.",
+        f"An exact count needs each object's colour and shape. For the places alone, the points' F1 is {best.f1:.0f}% "
+        f"{best.place}, {last.f1:.0f}% {last.place}, and {control.f1:.0f}% on the random encoder.",
         "This shows what one small head can read from few scenes. It doesn't show what the model itself uses.",
     )
     return Finding(headline, details)
