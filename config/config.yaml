@@ -137,7 +137,7 @@ repair:
     max_count: 60
     steps: 500
     max_tiles: 1500
-    probe_scenes: 64
+    probe_scenes: 48
     other_answers: true
 
 quantifiers:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from countlens.models.counter.head import Head
 from countlens.models.counter.peaks import find_peaks, one_for_each_object
 from countlens.models.counter.settings import Scale
 from countlens.models.counter.tiles import MOST_PATCHES, grid_size, n_tiles, read_patches, spans
@@ -56,3 +57,11 @@ def test_a_flat_top_is_one_peak():
     scores = torch.zeros(5, 5)
     scores[1:3, 1:3] = 1
     assert len(one_for_each_object(find_peaks(scores, torch.zeros(5, 5)), spacing=0.2).cells) == 1
+
+
+def test_a_colour_is_read_from_its_own_patch_whatever_shape_lies_around_it():
+    head = Head(n_components=5, n_classes=1, n_colors=3, n_shapes=2, cells_per_patch=1)
+    one, other = torch.randn(2, 4, 4, 5, generator=torch.Generator().manual_seed(0))
+    other[1, 2] = one[1, 2]
+    words, other_words = head(one).words[:, 1, 2], head(other).words[:, 1, 2]
+    assert torch.allclose(words[:3], other_words[:3]) and not torch.allclose(words[3:], other_words[3:])

@@ -68,10 +68,10 @@ class Result(BeforeAndAfter):
     def helps(self, among: int = 1) -> bool:
         return self.change(among).is_clear_gain and self.lead_over_reference(among).is_clear_gain
 
-    def has_hollow_gain(self, among: int = 1) -> bool:
+    def has_hollow_gain(self) -> bool:
         """Whether it rises, but not clearly above what needs no repair, where that is more than `before`."""
         has_rival = self.reference > self.before + _ROUNDING_ERROR
-        return self.gain > 0 and has_rival and not self.lead_over_reference(among).is_clear_gain
+        return self.gain > 0 and has_rival and not self.lead_over_reference().is_clear_gain
 
     def judgement(self, among: int = 1) -> str:
         """Follows "from 24% to 56%, "."""
@@ -79,14 +79,14 @@ class Result(BeforeAndAfter):
             return "a clear gain"
         if self.change(among).is_clear_loss:
             return "a clear loss"
-        if self.has_hollow_gain(among):
+        if self.has_hollow_gain():
             return f"which is {'not clearly' if self.lead > 0 else 'no'} better than {self._rival()}"
         if self.gain == 0:
             return "which is no change"
         undecided = "a change that these data can't tell from chance"
         if not self.change().has_enough_groups:
             return f"{undecided}, since a test needs {MIN_GROUPS} groups and they have {self.groups}"
-        if self.change().is_clear and not self.change(among).is_clear:
+        if self.helps() or self.change().is_clear_loss:
             return f"{undecided}, since it is one of {among} tests"
         return undecided
 
@@ -207,7 +207,7 @@ class RepairSummary:
         if not main.helps():
             doubts.append(f"takes {main.questions} {main.movement}, {main.judgement()}")
         for result in others:
-            if result.has_hollow_gain(len(others)):
+            if result.has_hollow_gain():
                 doubts.append(f"takes {result.questions} {result.movement}, {result.judgement(len(others))}")
         found = {"doubts": f"{self._name()} {'. It '.join(doubts)}."} if doubts else {}
         for result in [main, *others]:

@@ -51,12 +51,19 @@ class Maps(NamedTuple):
 
 
 class Head(nn.Module):
-    """A few small convolutions over the grid of patches."""
+    """A few small convolutions over the grid of patches.
 
-    def __init__(self, n_components: int, n_classes: int, n_words: int, cells_per_patch: int = CELLS_PER_PATCH) -> None:
+    A drawn object's colour is read linearly from its patch. The convolutions would learn which colours each shape had
+    in training, and then call a magenta star purple because they had never seen one.
+    """
+
+    def __init__(
+        self, n_components: int, n_classes: int, n_colors: int, n_shapes: int, cells_per_patch: int = CELLS_PER_PATCH
+    ) -> None:
         super().__init__()
         self.cells_per_patch = cells_per_patch
-        self.n_maps = [n_classes, n_classes, n_words]
+        self.n_maps = [n_classes, n_classes, n_shapes]
+        self.colors = nn.Linear(n_components, n_colors) if n_colors else None
         self.entry = nn.Linear(n_components, _WIDTH)
         self.blocks = nn.Sequential(_Block(), _Block())
         self.norm = nn.LayerNorm(_WIDTH)
@@ -69,6 +76,10 @@ class Head(nn.Module):
         states = self.blocks(self.entry(features))  # [rows, columns, width]
         coarse = self.exit(self.norm(states)).permute(2, 0, 1)  # [maps * cells of a patch, rows, columns]
         centres, log_sizes, words = functional.pixel_shuffle(coarse, self.cells_per_patch).split(self.n_maps)
+        if self.colors is not None:
+            by_patch = self.colors(features).permute(2, 0, 1)  # [colours, rows, columns]
+            by_cell = functional.interpolate(by_patch[None], scale_factor=self.cells_per_patch, mode="bilinear")[0]
+            words = torch.cat([by_cell, words])
         return Maps(centres + _PRIOR, log_sizes + _USUAL_LOG_SIZE, words)
 
 

@@ -35,7 +35,7 @@ def _finder(settings: FinderSettings, tensors: Mapping[str, Tensor], device: tor
     projection = Projection(tensors["mean"].to(device), tensors["matrix"].to(device))
     heads = []
     for number in range(settings.n_heads):
-        head = Head(projection.matrix.shape[1], len(settings.classes), len(settings.colors) + len(settings.shapes))
+        head = Head(projection.matrix.shape[1], len(settings.classes), len(settings.colors), len(settings.shapes))
         head.load_state_dict(_under(f"heads.{number}.", tensors))
         heads.append(head.to(device).eval().requires_grad_(False))
     return Finder(settings, projection, heads, tensors["summaries"])

@@ -41,8 +41,8 @@ class Encoded(NamedTuple):
 def fit_head(images: Sequence[Encoded], data: TrainingSet, steps: int, seed: int, device: torch.device) -> Head:
     torch.manual_seed(seed)
     first = images[0]
-    n_words = len(data.colors) + len(data.shapes)
-    head = Head(first.features.shape[2], len(data.classes), n_words, first.cells_per_patch).to(device)
+    sizes = len(data.classes), len(data.colors), len(data.shapes)
+    head = Head(first.features.shape[2], *sizes, first.cells_per_patch).to(device)
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _LEARNING_RATE, total_steps=steps + 1, pct_start=0.15)
     class_weights = balanced_weights([image.targets for image in images], len(data.classes)).to(device)
