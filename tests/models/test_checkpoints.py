@@ -22,7 +22,7 @@ THOUGHT = ["<think>", "</think>", "Row", " has"]
 
 
 def ask(model, limit=12):
-    (text,), (cut_off,), _ = model.generate(next(model.read(prompts(model))), limit)
+    (text,), (cut_off,), *_ = model.generate(next(model.read(prompts(model))), limit)
     return text, cut_off
 
 

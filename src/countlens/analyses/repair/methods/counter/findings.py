@@ -12,6 +12,7 @@ from countlens.scoring.certainty import MIN_GROUPS, Change, Interval, Share
 from countlens.scoring.words import TableRow, counted
 
 _MOST_CLASSES = 5  # In a verdict
+_SKEWED = 3
 _LEAST_PRECISION = 50
 _READS_WELL = 50  # With fewer exact counts than this at the best block, the probe itself has failed.
 
@@ -45,6 +46,7 @@ class ClassRow(_AgainstConstant):
 
     test: str
     mae_before: float
+    median_error_before: float
     unread_before: int
     mae_after: float
     mae_low: float
@@ -57,7 +59,9 @@ class ClassRow(_AgainstConstant):
     def errors(self) -> str:
         interval = Interval(self.mae_low, self.mae_high)
         after = f"{self.mae_after:.2f}" + (f" ({interval.describe(2)})" if interval.exists else "")
-        before = f"{self.mae_before:.2f} without it"
+        before = f"{self.mae_before:,.2f} without it"
+        if self.mae_before > _SKEWED * max(self.median_error_before, 1):
+            before += f" (some answers run far off; the median error is {self.median_error_before:g})"
         if math.isnan(self.mae_before):
             before = "no count at all without it"
         elif self.unread_before:

@@ -31,6 +31,7 @@ class ClassScore:
     groups: int
     mean_truth: float
     mae_before: float  # Of the base model's answers that hold a count
+    median_error_before: float
     unread_before: int
     mae_after: float
     mae_low: float
@@ -122,6 +123,7 @@ def _score(answers: pd.DataFrame) -> Iterator[ClassScore]:
         groups=groups.nunique(),
         mean_truth=truth.mean(),
         mae_before=(answers["before"] - truth).abs().mean(),
+        median_error_before=(answers["before"] - truth).abs().median(),
         unread_before=answers["before"].isna().sum(),
         mae_after=mae.value,
         mae_low=max(mae.ci_low, 0),
