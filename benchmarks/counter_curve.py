@@ -74,7 +74,7 @@ def curve(sizes: list[int]) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("study", type=Path)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[5, 15, 30, 60])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[5, 15, 60])
     options = parser.parse_args()
     with chdir(options.study):
         print(curve(options.sizes).to_string(float_format="%.2f"))
