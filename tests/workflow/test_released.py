@@ -244,7 +244,8 @@ def test_every_released_config_key_default_and_profile_works(old, tmp_path):
         return True
 
     defaults = read("config/config.yaml") | read("config/catalog.yaml")
-    then, now = Plan(load_config(defaults)), Plan(load_config({}))
+    # The release's file writes out the length of an answer, which then holds for served models too, as it did there.
+    then, now = Plan(load_config(defaults)), Plan(load_config({"inference": {"long_served_answers": False}}))
     assert then.config.model_dump(exclude={"bpc", "countbenchqa"}) == now.config.model_dump(
         exclude={"bpc", "countbenchqa"}
     )
