@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import countlens.new_photos.specs  # noqa: F401  Its defaults count too, whichever tests run.
 from countlens.analyses.paths import REPORT
 from countlens.analyses.plan import Plan
 from countlens.core.specs import Spec
