@@ -1,7 +1,7 @@
 """How certain a number is, in words, and the one rule by which a difference is called clear."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from countlens.scoring.words import counted
@@ -99,3 +99,19 @@ def is_clear(row: Mapping[str, float]) -> bool:
     """RULE, for a row of any table that has the columns `groups`, `ci_low`, `ci_high` and `p_value`."""
     interval = Interval(row["ci_low"], row["ci_high"])
     return Change(math.nan, interval, row["p_value"], row["groups"]).is_clear
+
+
+def holm(p_values: Iterable[float]) -> list[float]:
+    """The p-values of one family of tests, corrected for their number by Holm's method.
+
+    NaN stands for a test that could not be made. It stays NaN, and is not counted.
+    """
+    from statsmodels.stats.multitest import multipletests  # Slow to import, and planning never needs it
+
+    corrected = list(p_values)
+    tested = [position for position, p_value in enumerate(corrected) if not math.isnan(p_value)]
+    if len(tested) > 1:
+        _, adjusted, _, _ = multipletests([corrected[position] for position in tested], method="holm")
+        for position, p_value in zip(tested, adjusted, strict=True):
+            corrected[position] = float(p_value)
+    return corrected
