@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from countlens.datasets.file import Sample, read_samples, stream_samples
 from countlens.datasets.images import decode_image
 from countlens.datasets.roles import DISTRACTORS
-from countlens.plots.style import panels, save_all
+from countlens.plots.style import figure_name, panels, save, save_all
 
 _ON_A_SHEET = 24
 _TYPICAL_COUNT = 5
@@ -20,8 +20,11 @@ _TYPICAL_COUNT = 5
 
 def draw(datasets: list[Path], outputs: list[Path]) -> None:
     """The job behind the figure `settings`, and behind the contact sheet of one dataset."""
-    by_name = {path.stem: path for path in datasets}
-    save_all(lambda name: settings(by_name) if name == "settings" else contact_sheet(*datasets), outputs)
+    if figure_name(outputs[0]) == "settings":
+        by_name = {path.stem: path for path in datasets}
+        save_all(lambda _: settings(by_name), outputs)
+    else:
+        save(contact_sheet(*datasets), *outputs)
 
 
 def contact_sheet(dataset: Path) -> Figure:
@@ -45,7 +48,7 @@ def settings(datasets: Mapping[str, Path]) -> Figure:
     source = tables.get(DISTRACTORS, next(iter(tables.values())))
     example = source.iloc[(source["count"] - _TYPICAL_COUNT).abs().argmin()]
 
-    figure, axes = panels(len(datasets), columns=4, size=(2.2, 2.2))
+    figure, axes = panels(len(datasets), columns=4, size=(2.2, 2.2), narrow_columns=2)
     for panel, (name, samples) in zip(axes, tables.items(), strict=True):
         (sample,) = stream_samples(datasets[name], [_most_like(example, samples)])
         _show(panel, sample, f"{name.capitalize()}\n{sample.label}: {sample.count}")

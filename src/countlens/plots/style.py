@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
 from countlens.core.files import atomic
 from countlens.datasets.roles import NOT_TESTS, SCENES
+from countlens.plots.grid import NARROW_WIDTH, PanelFigure
 
 Tables = Mapping[str, pd.DataFrame]
 Style = Mapping[str, Any]
@@ -29,6 +28,8 @@ PALETTE = (
 MARKERS = "osD^vPX<>hp*"
 GREY = "#666666"
 _GRID_GREY = "#E8E8E8"
+_NARROW_DPI = 170
+_MOST_WEBP_ROWS = 16_000
 
 mpl.rcParams.update(
     {
@@ -76,51 +77,72 @@ def model_series(table: pd.DataFrame, models: Sequence[str]) -> dict[str, Series
 
 
 def panels(
-    n: int, columns: int = 3, size: tuple[float, float] = (3.4, 2.8), share_y: bool = False
-) -> tuple[Figure, list[Axes]]:
-    """A figure of `n` panels of `size` inches each, wrapped after `columns`."""
+    n: int,
+    columns: int = 3,
+    size: tuple[float, float | Sequence[float]] = (3.4, 2.8),
+    share_y: bool = False,
+    narrow_columns: int = 1,
+) -> tuple[PanelFigure, list[Axes]]:
+    """A figure of `n` panels of `size` inches each, wrapped after `columns`, or after `narrow_columns` on a phone.
+
+    The height in `size` may also be a list, with one for each row of panels.
+    """
     columns = max(min(n, columns), 1)
     rows = max(math.ceil(n / columns), 1)
     width, height = size
-    figure = Figure(figsize=(max(width * columns, 5), height * rows + 0.5), layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False, sharey=share_y).flat)
-    for unused in axes[n:]:
-        unused.remove()
-    return figure, axes[:n]
+    heights = height if isinstance(height, Sequence) else [height] * rows
+    figure = PanelFigure(n, columns, width, heights, share_y, narrow_columns)
+    return figure, figure.panels
 
 
-def legend_below(figure: Figure) -> None:
-    """One legend for all panels, where it can't cover data, in as many columns as fit."""
-    entries: dict[str, Artist] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        entries.update(zip(labels, handles, strict=True))
-    if not entries:
-        return
-
-    entry_inches = 0.6 + 0.07 * max(len(label) for label in entries)
-    columns = max(int(figure.get_figwidth() / entry_inches), 1)
-    rows = math.ceil(len(entries) / columns)
-    figure.set_figheight(figure.get_figheight() + 0.2 * (rows - 1))
-    place: Any = "outside lower center"  # matplotlib's annotations lack the "outside" places.
-    figure.legend(list(entries.values()), list(entries), loc=place, ncols=columns)
+def legend_below(figure: PanelFigure) -> None:
+    """One legend for all panels, where it can't cover data."""
+    entries = figure.legend_entries()
+    if entries:
+        figure.add_legend(entries, "outside lower center")
 
 
 def notice(text: str) -> Figure:
-    """Stands in for a figure that has no data, and says why."""
-    figure = Figure(figsize=(6, 1.2))
+    """Stands in for a figure that has no data, and says why. It is narrow enough for a phone as it is."""
+    figure = Figure(figsize=(NARROW_WIDTH, 1.2))
     figure.text(0.5, 0.5, text, ha="center", va="center", wrap=True, color=GREY)
     return figure
 
 
 def save_all(draw: Callable[[str], Figure], paths: Iterable[Path]) -> None:
-    """Draws each figure once, by its name, and saves it to each of its paths in the format of the suffix."""
-    for name, files in groupby(sorted(paths, key=figure_name), figure_name):
-        figure = draw(name)
-        for path in files:
-            with atomic(path) as scratch:
-                figure.savefig(scratch, metadata={"CreationDate": None} if path.suffix == ".pdf" else {})
-            figure.set_layout_engine("none")  # Laying it out again for the next format would take as long as drawing.
+    """For each PNG file among `paths`, draws the figure of its name, and saves it as PNG, as PDF and in narrow form."""
+    for png in paths:
+        if png.suffix != ".png":
+            continue
+        figure = draw(figure_name(png))
+        _lay_out(figure)
+        save(figure, png)
+        save(figure, png.with_suffix(".pdf"), metadata={"CreationDate": None})
+
+        if isinstance(figure, PanelFigure) and figure.panels:
+            figure.stack()
+        _lay_out(figure)
+        dpi = min(_NARROW_DPI, _MOST_WEBP_ROWS / figure.get_figheight())
+        save(figure, narrow_file(png), dpi=dpi, pil_kwargs={"quality": 85, "method": 1})
+
+
+def save(figure: Figure, path: Path, **options: Any) -> None:
+    """Saves in the format of the suffix. `options` are those of matplotlib's `savefig`."""
+    with atomic(path) as scratch:
+        figure.savefig(scratch, **options)
+
+
+def _lay_out(figure: Figure) -> None:
+    """Places the panels once. While a figure has a layout engine, matplotlib draws it twice for every file."""
+    engine = figure.get_layout_engine()
+    if engine is not None:
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+
+
+def narrow_file(png: Path) -> Path:
+    """The file of a figure's form for phones, as results/figures/accuracy.narrow.webp."""
+    return png.with_suffix(".narrow.webp")
 
 
 def figure_name(path: Path) -> str:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from countlens.inference.specs import CLOSED, OPEN
-from countlens.plots.style import GREY, dot_plot, legend_below, model_series
+from countlens.plots.style import GREY, dot_plot, legend_below, model_series, panels
 
 _TITLES = {"label": "Label", "count": "True count", "object_size": "Size of the objects"}
 _MOST_LABELS = 20
@@ -27,15 +27,14 @@ def errors_by(table: pd.DataFrame, dataset: str, models: Sequence[str]) -> Figur
 
     row_height = 0.13 + 0.06 * table["model"].nunique()
     heights = [0.5 + len(by_value) * row_height for by_value in n_questions.values()]
-    figure = Figure(figsize=(7, sum(heights) + 1), layout="constrained")
-    grid = figure.subplots(len(parts), 2, height_ratios=heights, sharex="col", sharey="row", squeeze=False)
-    for (left, right), (column, part) in zip(grid, parts.items(), strict=True):
+    figure, axes = panels(2 * len(parts), columns=2, size=(4, [height + 0.5 for height in heights]))
+    for left, right, (column, part) in zip(axes[::2], axes[1::2], parts.items(), strict=True):
         _draw_measure(left, part, "error", n_questions[column], models)
         _draw_measure(right, part, "bias", n_questions[column], models)
         left.set_title(f"{_TITLES[column]} (questions)", loc="left")
 
-    grid[-1, 0].set_xlabel("Mean absolute error")
-    grid[-1, 1].set_xlabel("Bias: too few or too many")
+    axes[-2].set_xlabel("Mean absolute error")
+    axes[-1].set_xlabel("Bias: too few or too many")
     figure.suptitle(dataset)
     legend_below(figure)
     return figure
