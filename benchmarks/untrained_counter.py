@@ -43,7 +43,7 @@ def save_untrained_counter(source: ModelSource, classes: Sequence[PhotoClass], f
     )
     torch.manual_seed(0)
     projection = Projection(torch.zeros(width), torch.randn(width, _COMPONENTS) / width**0.5)
-    heads = [Head(_COMPONENTS, len(classes), 0) for _ in range(_HEADS)]
+    heads = [Head(_COMPONENTS, len(classes), n_colors=0, n_shapes=0) for _ in range(_HEADS)]
     for head in heads:
         torch.nn.init.normal_(head.exit.weight, std=0.25)  # So that it finds some objects, as a trained one does
     finder = Finder(settings, projection, heads, summaries=torch.zeros(1, 2 * _COMPONENTS))
