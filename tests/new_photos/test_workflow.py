@@ -1,5 +1,6 @@
 """`countlens count` through Snakemake itself."""
 
+import fcntl
 import json
 import os
 import re
@@ -28,6 +29,12 @@ def in_own_folder(tmp_path, monkeypatch):
     add_photos("photos", range(6))
 
 
+def wait_until_free(lock):
+    """A killed process holds its lock until the system has cleared it away, which may be after its parent."""
+    with lock.open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+
+
 def test_a_killed_run_goes_on_where_it_was(served, monkeypatch):
     entry = {"kind": "served", "checkpoint": "seer", "url": served.url, "concurrency": 1}
     Path("far.yaml").write_text(json.dumps({"catalog": {"far": entry}, "inference": {"shard_size": 4}}))
@@ -42,6 +49,8 @@ def test_a_killed_run_goes_on_where_it_was(served, monkeypatch):
     served.server.add(PATH, by_width, by_width, kill, by_width)
     first = subprocess.Popen([sys.executable, Path(sys.executable).with_name("countlens"), *line], process_group=0)
     assert first.wait() == -signal.SIGKILL and killed.wait()
+    for lock in ("countlens/driver.lock", "countlens.lock"):
+        wait_until_free(Path("runs/photos-counts/.snakemake", lock))
 
     monkeypatch.setattr(sys, "executable", str(warm_python()))
     assert main(line) == 0
