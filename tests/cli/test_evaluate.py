@@ -20,6 +20,7 @@ from tests.workflow.studies import photo_folder
 
 HOSTED, LOCAL = "http://127.0.0.1:1/hosted", "http://127.0.0.1:1/local"  # Nothing is ever sent.
 CONFIG = Path("study/config.yaml")
+EVALUATE = evaluate._evaluate
 
 
 @pytest.fixture(autouse=True)
@@ -202,3 +203,28 @@ def test_a_split_means_the_labels_own_where_they_have_it():
     assert choose_split("x", None, [None] * 3, used).words == ""
     with pytest.raises(InputError, match="Choose one of test"):
         choose_split("x", "train", ["test"], ["test"])
+
+
+@pytest.fixture
+def started(monkeypatch, capsys):
+    """For each start of Snakemake, what the command had printed before it."""
+    printed = []
+    monkeypatch.setattr(evaluate, "_evaluate", EVALUATE)
+    monkeypatch.setattr(evaluate, "run_quietly", lambda *_: printed.append(capsys.readouterr().out))
+    monkeypatch.setattr(evaluate.closing, "headlines", lambda *_: "")
+    return printed
+
+
+def test_snakemake_starts_once_and_only_after_the_announcement(started):
+    assert run("m", "a/photos", "--url", LOCAL) == 0
+    (before,) = started
+    assert "3 questions about 3 photos." in before and "Split by group" in before and f"sent to {LOCAL}" in before
+
+
+def test_a_missing_split_or_a_damaged_photo_is_refused_before_snakemake_starts(started, capsys):
+    photo_folder(Path("one"), [1])
+    assert run("m", "one", "--url", LOCAL, "--split", "train") == 2
+    assert "is in the train split" in capsys.readouterr().err
+    next(Path("a/photos").glob("*.*g")).write_text("no photo")
+    assert run("m", "a/photos", "--url", LOCAL) == 2
+    assert "not a JPEG" in capsys.readouterr().err and not started

@@ -12,7 +12,7 @@ from PIL import Image
 from countlens.core.errors import InputError
 from countlens.datasets import tables
 from countlens.datasets.jobs import read_photos
-from countlens.datasets.photos.folder import build_folder, folder_content
+from countlens.datasets.photos.folder import build_folder, summarise_folder
 from countlens.datasets.specs import CheckedPhotos, PhotoFolder
 from tests.datasets.photos import encode, photo, read_back
 
@@ -273,20 +273,20 @@ def test_a_folders_content_is_known_without_building_it(build, tmp_path):
     folder = tmp_path / "orchard"
     build({"metadata.csv": CLEAN})
     before = sorted(tmp_path.rglob("*"))
-    content = folder_content("out", PhotoFolder(path=str(folder), seed=1))
+    content = summarise_folder("out", PhotoFolder(path=str(folder), seed=1)).content
     assert content == read_back(tmp_path / "results/datasets/out.parquet")[1]["content"]
     assert sorted(tmp_path.rglob("*")) == before
     (folder / "0.png").write_bytes(photo(77))
-    assert folder_content("out", PhotoFolder(path=str(folder), seed=1)) != content
+    assert summarise_folder("out", PhotoFolder(path=str(folder), seed=1)).content != content
     (folder / "0.png").unlink()
     with pytest.raises(InputError, match=r"line 2: .* no such file"):
-        folder_content("out", PhotoFolder(path=str(folder), seed=1))
+        summarise_folder("out", PhotoFolder(path=str(folder), seed=1))
 
 
 def test_a_folder_that_changed_after_planning_is_refused(build, tmp_path):
     build({"metadata.csv": CLEAN})
     folder = PhotoFolder(path=str(tmp_path / "orchard"))
-    planned = CheckedPhotos(folder=folder, content=folder_content("new", folder))
+    planned = CheckedPhotos(folder=folder, content=summarise_folder("new", folder).content)
     read_photos(planned, tmp_path / "before/new.parquet")
     (tmp_path / "orchard/1.png").write_bytes(photo(77))
     with pytest.raises(InputError, match="changed during the run"):

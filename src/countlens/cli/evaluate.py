@@ -7,7 +7,6 @@ from pathlib import Path
 
 import yaml
 
-from countlens.analyses.paths import PHOTO_DETAILS, dataset_file
 from countlens.analyses.plan import Plan
 from countlens.cli.additions import Addition, add_to_study, empty_study, is_same_folder, study_plan
 from countlens.cli.columns import add_columns_option
@@ -18,8 +17,9 @@ from countlens.core import claims
 from countlens.core.errors import InputError
 from countlens.core.files import write_text
 from countlens.datasets.cells import SPLIT_NAMES
-from countlens.datasets.file import read_files
-from countlens.datasets.photos.details import current_notes
+from countlens.datasets.photos.checked import summary_of
+from countlens.datasets.photos.coverage import choose_split
+from countlens.datasets.specs import PhotoFolder
 from countlens.study import closing
 from countlens.study.folder import LAST_CONFIG
 from countlens.study.loading import load_config, merge
@@ -149,26 +149,33 @@ def _evaluate(addition: Addition, split: str | None, cores: str) -> None:
     model, dataset = addition.model, addition.dataset
     source = str(_CONFIG.absolute())
     print("Reading the labels and photos.", flush=True)
-    scope = narrow_to(addition.keys, model, dataset, source)
-    keys = merge(scope.keys, {"photos": {dataset: {"split": split}}}) if split else scope.keys
-    plan = Plan(load_config(keys, source))
-    _write(_COMMAND_CONFIG, keys)
-
-    common = ["--cores", cores, "--configfile", str(_COMMAND_CONFIG)]
-    run_quietly([PHOTO_DETAILS.format(dataset=dataset), *common], "Reading the labels and photos")
+    keys = merge(addition.keys, {"photos": {dataset: {"split": split}}}) if split else addition.keys
+    scope = narrow_to(keys, model, dataset, source)
+    plan = Plan(load_config(scope.keys, source))
     print(*_announcement(plan, model, dataset, scope.is_answered), *scope.notes, sep="\n", flush=True)
-    run_quietly(["report", *common], "Counting")
+
+    _write(_COMMAND_CONFIG, scope.keys)
+    run_quietly(["report", "--cores", cores, "--configfile", str(_COMMAND_CONFIG)], "Counting")
     outline = Outline(plan)
     print(closing.headlines(outline, outline.everything()))
 
 
+def _contents(dataset: str, photos: PhotoFolder) -> Iterator[str]:
+    """What planning found in the photos. Raises InputError if they lack the split that is to be scored."""
+    try:
+        summary = summary_of(dataset, photos)
+    except InputError as refusal:  # Planning lets this pass only where an earlier release's dataset is stored.
+        yield f"The stored questions are asked, since the labels can't be read any more. {refusal}"
+        return
+    choose_split(dataset, photos.split, summary.given_splits, summary.used_splits)
+    yield f"{summary.n_questions:,} questions about {summary.n_photos:,} photos."
+    yield from summary.notes
+
+
 def _announcement(plan: Plan, model: str, dataset: str, is_answered: bool) -> Iterator[str]:
     """What will be asked, and where the photos go, before any of them does."""
-    path = Path(dataset_file(dataset))
-    files = read_files(path)
     photos, entry = plan.config.photos[dataset], plan.entry(model)
-    yield f"{len(files):,} questions about {len(set(files)):,} photos."
-    yield from current_notes(path)
+    yield from _contents(dataset, photos)
     if photos.sample and not photos.from_limit:
         yield f"The config asks for that sample. To use all photos, delete photos.{dataset}.sample from it."
     if photos.split:

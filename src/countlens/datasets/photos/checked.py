@@ -4,20 +4,26 @@ from functools import cache
 from pathlib import Path
 
 from countlens.core.digests import hash_files, list_files, remembered
+from countlens.datasets.photos.summary import FolderSummary
 from countlens.datasets.roles import ids_file
 from countlens.datasets.specs import CheckedPhotos, PhotoFolder
 
 
 def check_photos(name: str, folder: PhotoFolder) -> CheckedPhotos:
     """Reads every label and photo, and raises InputError for a bad one. An untouched folder is read only once."""
+    return CheckedPhotos(folder=folder, content=summary_of(name, folder).content)
+
+
+def summary_of(name: str, folder: PhotoFolder) -> FolderSummary:
+    """What `check_photos` finds."""
 
     def read() -> str:
-        from countlens.datasets.photos.folder import folder_content
+        from countlens.datasets.photos.folder import summarise_folder
 
-        return folder_content(name, folder)
+        return summarise_folder(name, folder).model_dump_json(ensure_ascii=True)
 
     files = list_files(folder.path) + list_files(str(ids_file(name)))
-    return CheckedPhotos(folder=folder, content=remembered([name, folder.identity(), _readers()], files, read))
+    return FolderSummary.model_validate_json(remembered([name, folder.identity(), _readers()], files, read))
 
 
 def has_places(folder: PhotoFolder) -> bool:

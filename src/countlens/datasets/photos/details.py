@@ -5,7 +5,7 @@ No model sees these, so they have a file of their own, and a change to them redo
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from statistics import median
@@ -46,19 +46,15 @@ def describe_photos(dataset: Path, settings: PhotoFolder, output: Path) -> None:
     """
     samples, stamp = read_samples(dataset)
     asked, notes = _questions_now(settings)
-    questions = {}
+    questions = questions_by_id(asked, samples, read_files(dataset))
     absent_from = cache(asked.absent_from)
-    for question in asked.questions:
-        if not question.faults:
-            questions[question.photo, question.label, question.text] = question
 
     rows, given_splits = [], []
-    for sample, photo in zip(samples.to_dict("records"), read_files(dataset), strict=True):
-        text = None if pd.isna(sample.get("question")) else sample["question"]
-        found = questions.get((photo, sample["label"], text))
-        rows.append({"id": sample["id"], **_details(found, settings.folder, absent_from)})
+    for sample_id in samples["id"]:
+        found = questions.get(sample_id)
+        rows.append({"id": sample_id, **_details(found, settings.folder, absent_from)})
         given_splits.append(found.split if found else None)
-    notes += _note_misplaced(rows)
+    notes += note_misplaced({row["id"]: map(Corners._make, json.loads(row["boxes"])) for row in rows})
     coverage = choose_split(dataset.stem, settings.split, given_splits, list(samples["split"]))
     table = pd.DataFrame(rows).assign(scored=coverage.scored)
     if _GIVEN_SPLIT in table and table[_GIVEN_SPLIT].equals(samples["split"]):
@@ -66,13 +62,27 @@ def describe_photos(dataset: Path, settings: PhotoFolder, output: Path) -> None:
     write_parquet(output, table, DetailsStamp(content=stamp.content, notes=tuple(notes), coverage=coverage.words))
 
 
-def _note_misplaced(rows: list[dict[str, str | None]]) -> list[str]:
+def questions_by_id(asked: QuestionSet, samples: pd.DataFrame, photos: Sequence[str]) -> dict[str, Question]:
+    """The question behind each sample that the labels still ask. `photos` has the name of each sample's photo."""
+    questions = {}
+    for question in asked.questions:
+        if not question.faults:
+            questions[question.photo, question.label, question.text] = question
+    by_id = {}
+    for sample, photo in zip(samples.to_dict("records"), photos, strict=True):
+        text = None if pd.isna(sample.get("question")) else sample["question"]
+        if found := questions.get((photo, sample["label"], text)):
+            by_id[sample["id"]] = found
+    return by_id
+
+
+def note_misplaced(boxes_by_id: Mapping[str, Iterable[Corners]]) -> list[str]:
     """Objects beyond the edge show that the places are in other units, or of a photo of another size."""
     misplaced = []
-    for row in rows:
-        for box in map(Corners._make, json.loads(row["boxes"] or "[]")):
+    for sample_id, boxes in boxes_by_id.items():
+        for box in boxes:
             if box.right < -_MARGIN or box.bottom < -_MARGIN or box.left > 1 + _MARGIN or box.top > 1 + _MARGIN:
-                misplaced.append(str(row["id"]))
+                misplaced.append(sample_id)
                 break
     if not misplaced:
         return []

@@ -14,6 +14,7 @@ from countlens.core.stamps import read_stamp
 from countlens.datasets.cells import refuse_faults
 from countlens.datasets.file import DatasetStamp, ImageFile, dataset_content, write_dataset
 from countlens.datasets.photos.asked import questions_about
+from countlens.datasets.photos.details import note_misplaced, questions_by_id, upright_boxes
 from countlens.datasets.photos.files import PhotoFiles, check_files, identify_rest
 from countlens.datasets.photos.ids import Ids, assign_ids, known_ids, remember_ids
 from countlens.datasets.photos.metadata import MEASURES
@@ -27,6 +28,7 @@ from countlens.datasets.photos.splits import (
     settle_splits,
     sizes,
 )
+from countlens.datasets.photos.summary import FolderSummary
 from countlens.datasets.photos.unlisted import unlisted_photos
 from countlens.datasets.specs import PhotoFolder
 
@@ -72,10 +74,22 @@ def build_folder(folder: PhotoFolder, output: Path, expected_content: str | None
         remember_ids(name, dataset.ids)
 
 
-def folder_content(name: str, folder: PhotoFolder) -> str:
-    """The `content` that `build_folder` would stamp, after the same checks. Nothing is written."""
-    dataset = _prepare(questions_about(folder), folder, known_ids(name))
-    return dataset_content(dataset.samples, dataset.images())
+def summarise_folder(name: str, folder: PhotoFolder) -> FolderSummary:
+    """What `build_folder` would write, after the same checks. Nothing is written."""
+    asked = questions_about(folder)
+    dataset = _prepare(asked, folder, known_ids(name))
+    sample_ids = dataset.samples["id"]
+    questions = questions_by_id(asked, dataset.samples, [photo for photo, _ in dataset.photos])
+    boxes = {own_id: upright_boxes(question, folder.folder) for own_id, question in questions.items()}
+    given_splits = [questions[own_id].split if own_id in questions else None for own_id in sample_ids]
+    return FolderSummary(
+        content=dataset_content(dataset.samples, dataset.images()),
+        n_questions=len(sample_ids),
+        n_photos=len({photo for photo, _ in dataset.photos}),
+        notes=(*asked.notes, *asked.set_aside.notes(), *note_misplaced(boxes), *dataset.notes),
+        given_splits=tuple(dict.fromkeys(given_splits)),
+        used_splits=tuple(dataset.samples["split"].unique()),
+    )
 
 
 def has_test_split(name: str, folder: PhotoFolder, fewest_groups: int) -> bool:
