@@ -7,6 +7,7 @@ from countlens.analyses.config import narrowed
 from countlens.analyses.faults import wrong_answers
 from countlens.analyses.paths import DATASET, MODEL, dataset_file, dataset_files, model_file
 from countlens.analyses.plan import Plan
+from countlens.analyses.quantifiers.sources import most_photos
 from countlens.analyses.quantifiers.specs import (
     SAMPLE,
     VAQUUM,
@@ -33,7 +34,6 @@ SEGMENTER = "+segmenter"
 """The name under which the segmenter is fetched, which no catalog entry can have."""
 
 
-_VAQUUM_IMAGES = 1089
 _COST = 4  # An image's quantifier questions take about as long as four images' counting.
 _PLACEHOLDERS = {"statement": {"objects"}, "rating": {"label", "statement"}, "choice": {"label", "options"}}
 
@@ -48,7 +48,7 @@ def size(plan: Plan, dataset: str) -> int:
     """The most images that the dataset can have."""
     section = plan.config.quantifiers
     if dataset == VAQUUM:
-        return _VAQUUM_IMAGES
+        return most_photos(narrowed(VaquumImages, section))
     if _is_sample(plan, dataset):
         return min(plan.size(dataset.removesuffix(SAMPLE)), section.bins * section.per_bin)
     return plan.size(dataset)

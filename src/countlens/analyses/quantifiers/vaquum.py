@@ -3,11 +3,11 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from countlens.analyses.quantifiers.sources import Collection, sources_of
 from countlens.analyses.quantifiers.specs import VAQUUM, VaquumImages
 from countlens.analyses.quantifiers.stamps import RatingsStamp, VaquumStamp
 from countlens.core.errors import InputError
@@ -21,32 +21,6 @@ from countlens.datasets.transfer import Client
 
 logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class _Collection:
-    """One of the two public datasets from which VAQUUM takes its images."""
-
-    name: str
-    prefix: str  # What the ratings put before the name of an image's file
-    config_key: str
-    url: str
-    folders: tuple[str, ...]  # Where its archives put the images
-
-
-_FSC147 = _Collection(
-    name="FSC-147",
-    prefix="fsc_",
-    config_key="quantifiers.fsc147",
-    url="https://huggingface.co/datasets/isentropic/FSC147/resolve/3e420cb6537e803dd6d4516623ce82a79c0317b8",
-    folders=("images_384_VarV2",),
-)
-_VISUAL_GENOME = _Collection(
-    name="Visual Genome",
-    prefix="tqa_",
-    config_key="quantifiers.visual_genome",
-    url="https://cs.stanford.edu/people/rak248",
-    folders=("VG_100K", "VG_100K_2"),
-)
 _IMAGE_NAME = re.compile(r"(fsc|tqa)_\d+\.jpg")
 
 
@@ -62,7 +36,7 @@ def build_vaquum(ratings: Path, output: Path, cache: Path, settings: VaquumImage
     client = Client(limits)
     found: dict[str, Path] = {}
     notes = []
-    for collection, source in ((_FSC147, settings.fsc147), (_VISUAL_GENOME, settings.visual_genome)):
+    for collection, source in sources_of(settings).items():
         names = [name for name in images["id"] if name.startswith(collection.prefix)]
         files = [name.removeprefix(collection.prefix) for name in names]
         if source is None or is_url(source):
@@ -104,7 +78,7 @@ def _rated_images(ratings: pd.DataFrame, source: str) -> pd.DataFrame:
 
 
 def _report_losses(
-    outcomes: dict[str, Outcome], collection: _Collection, source: str | None, max_loss: float
+    outcomes: dict[str, Outcome], collection: Collection, source: str | None, max_loss: float
 ) -> str | None:
     """Log each lost image, and give a note that sums them up. Raises InputError if too many are lost."""
     lost = [name for name, outcome in outcomes.items() if not outcome.path]
@@ -125,7 +99,7 @@ def _report_losses(
     return note
 
 
-def _links(files: Sequence[str], collection: _Collection, source: str | None) -> list[Link]:
+def _links(files: Sequence[str], collection: Collection, source: str | None) -> list[Link]:
     """Each file is tried in the collection's usual folders and, at a user's address, first directly under it."""
     root = (source or collection.url).rstrip("/")
     folders = [f"{root}/{folder}" for folder in collection.folders]
@@ -137,14 +111,14 @@ def _links(files: Sequence[str], collection: _Collection, source: str | None) ->
     return links
 
 
-def _in_folder(files: Sequence[str], collection: _Collection, source: str) -> list[Outcome]:
+def _in_folder(files: Sequence[str], collection: Collection, source: str) -> list[Outcome]:
     root = Path(source).expanduser()
     if not root.is_dir():
         raise InputError(
             f"{collection.config_key} is {source}, which is no folder. Name the folder of {collection.name}'s "
             "images, or remove the key to download them."
         )
-    folders = [root, *(root / folder for folder in collection.folders)]
+    folders = collection.folders_under(root)
     return [_first_readable(file, folders) for file in files]
 
 
