@@ -1,9 +1,12 @@
 import io
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from PIL import Image
 
+from countlens.analyses.plan import Plan
+from countlens.analyses.quantifiers.plan import replies_step
 from countlens.analyses.quantifiers.specs import VaquumImages
 from countlens.analyses.quantifiers.stamps import RatingsStamp, VaquumStamp
 from countlens.analyses.quantifiers.vaquum import build_vaquum
@@ -11,8 +14,10 @@ from countlens.core.errors import InputError
 from countlens.core.parquet import write_parquet
 from countlens.core.stamps import read_stamp
 from countlens.datasets.file import read_samples, stream_samples
+from countlens.study.loading import load_config
 from tests.datasets.photos import patience
 from tests.server import Reply, serve
+from tests.study.test_keys import graph_of
 
 
 def jpeg(width):
@@ -80,3 +85,47 @@ def test_max_loss_holds_for_each_downloaded_collection(tmp_path):
             server.add(f"/fsc/{number}.jpg", jpeg(1))
         with pytest.raises(InputError, match=r"1 of the 1 Visual Genome .*quantifiers\.max_loss"):
             build(tmp_path, server.url + "/fsc", server.url + "/vg")
+
+
+def folder_of(path, n_photos):
+    path.mkdir(parents=True)
+    for number in range(n_photos):
+        (path / f"{number}.jpg").touch()
+    (path / "cover.jpg").touch()
+
+
+@pytest.mark.parametrize(
+    ("fsc147", "visual_genome", "photos", "jobs"),
+    [
+        (None, None, 1089, 18),
+        ("some", "some", 48, 1),
+        ("archive", "empty", 48, 1),
+        ("some", None, 48 + 69, 2),
+        ("all", "empty", 1020, 17),
+        ("unmounted", "empty", 1020, 17),
+    ],
+)
+def test_the_work_is_divided_by_the_photos_that_are_there(tmp_path, monkeypatch, fsc147, visual_genome, photos, jobs):
+    monkeypatch.chdir(tmp_path)
+    for name, n_photos in {"some": 48, "archive/images_384_VarV2": 48, "all": 1100, "empty": 0}.items():
+        folder_of(tmp_path / name, n_photos)
+    section = {"datasets": ["vaquum"], "fsc147": fsc147, "visual_genome": visual_genome}
+    step = replies_step(Plan(load_config({"quantifiers": section})), "smolvlm-500m", "vaquum")
+    assert (step.rows, step.shards.count) == (photos, jobs)
+
+
+def test_work_that_was_begun_in_18_jobs_keeps_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder_of(tmp_path / "some", 48)
+    config = {"quantifiers": {"datasets": ["vaquum"], "fsc147": "some", "visual_genome": "some"}}
+
+    def shards(**more):
+        (replies,) = graph_of(config | more).files("results/quantifiers/smolvlm-500m/vaquum.parquet")
+        return [file.stored for file in replies.job.inputs["shards"]]
+
+    assert len(shards()) == 1
+    begun = shards(inference={"shard_size": 11})
+    assert len(begun) == 18
+    Path(begun[0]).parent.mkdir(parents=True)
+    Path(begun[0]).touch()
+    assert shards() == begun
