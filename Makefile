@@ -6,7 +6,7 @@ READY := .venv/installed
 .PHONY: run test slow-test system-test gpu-test lint bench pins schema
 
 run: $(READY)
-	$(BIN)/countlens study --cores $(CORES)
+	$(BIN)/countlens study config/first.yaml --cores $(CORES)
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup

@@ -42,6 +42,7 @@ def adapter(**keys):
         ({"photos": {"orchard": {"path": "no/such"}}}, "photos.orchard.path: there is no folder no/such"),
         ({"photos": {"bpc": {"path": "."}}}, "taken by a built-in dataset"),
         ({"stimuli": {"basline": {"seed": 1}}}, "unknown key 'stimuli.basline'. Did you mean 'baseline'?"),
+        ({"stimuli": {"baseline": {"kind": "independent"}}}, "independent scenes have no chains"),
         ({"stimuli": {"clustered": {"kind": "chains"}}}, "stimuli.clustered.kind can't be changed"),
         ({"asking": {"open": {"prompt": "{question}"}}}, "asking.open: that is a built-in way"),
         ({"asking": {"mine": {"prompt": "Count."}}}, "asking.mine.prompt: add {question} or {label}"),

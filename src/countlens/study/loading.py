@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from countlens.analyses.config import Config
 from countlens.core.errors import InputError, suggestion
-from countlens.datasets.roles import BASELINE
+from countlens.datasets.roles import BASELINE, DISTRACTORS
 from countlens.datasets.specs import SceneKeys
 from countlens.study.checks import check_config
 from countlens.study.messages import explain
@@ -82,6 +82,15 @@ def _parse(keys: Keys) -> Config:
         raise InputError(explain(error, Config.model_json_schema())) from None
 
 
+def _require_no_pairing(config: Config) -> None:
+    """Patching and the distractors are paired with the baseline by its chains."""
+    if config.causal.models or DISTRACTORS in config.datasets:
+        raise InputError(
+            "stimuli.baseline.kind: independent scenes have no chains, by which `causal` and `distractors` pair their "
+            "scenes. Leave `kind` out, or those two."
+        )
+
+
 def _check_own_scenes(config: Config, user: Mapping[str, Any]) -> None:
     """Any name can stand under `stimuli`, so a misspelt one must show in another way: nothing would use it."""
     built_in = default_keys()["stimuli"]
@@ -91,7 +100,9 @@ def _check_own_scenes(config: Config, user: Mapping[str, Any]) -> None:
         if written and "objects" in written and written.keys() & {"shapes", "colors"}:
             raise InputError(f"stimuli.{name}: give either `objects`, or `shapes` and `colors`, not both.")
         if name in built_in:
-            if kind != built_in[name]["kind"]:
+            if (name, kind) == (BASELINE, "independent"):
+                _require_no_pairing(config)
+            elif kind != built_in[name]["kind"]:
                 raise InputError(f"stimuli.{name}.kind can't be changed. For another kind, add a set of another name.")
         elif name not in config.datasets:
             raise InputError(
