@@ -14,7 +14,11 @@ from countlens.models.record import ModelStamp
 
 def scored(path, capsys):
     assert main(["score", str(path), "--json"]) == 0
-    return json.loads(capsys.readouterr().out)
+    return without_intervals(json.loads(capsys.readouterr().out))
+
+
+def without_intervals(result):
+    return {name: value for name, value in result.items() if not name.endswith(("_low", "_high", "groups"))}
 
 
 def test_the_authors_nested_form(reference, capsys):
@@ -116,7 +120,7 @@ FORMS = {
 def score_log(path, capsys, *options):
     assert main(["score", str(path), "--json", *options]) == 0
     out, err = capsys.readouterr()
-    return json.loads(out), err
+    return without_intervals(json.loads(out)), err
 
 
 @pytest.mark.parametrize("name", FORMS)

@@ -1,6 +1,7 @@
 """Reads the answers and true counts out of another tool's evaluation log.
 
 `files` and `json_records` find the records, `fields` a named field in a record, and `values` what a field means.
+`matching` and `model` turn a log into the answers of a model in a study.
 pandas' readers of text are not used, because they pass over faults that change a score: of two records with one key
 they keep the last, they read `true` as the count 1, and they take a surplus CSV cell for an index.
 """
@@ -17,12 +18,14 @@ from countlens.datasets.tables import Record
 from countlens.scoring.logs import values
 from countlens.scoring.logs.fields import (
     ABSENT,
+    IMAGE_NAMES,
     QUESTION_NAMES,
     Columns,
     field_names,
     get_field,
     no_column,
     normal_name,
+    unwrap,
 )
 from countlens.scoring.logs.files import read_records
 
@@ -40,24 +43,41 @@ class LeftOut(NamedTuple):
     reason: str
 
 
+class Scoring(NamedTuple):
+    """How a log is to be scored. All but `only_counts` name columns."""
+
+    answer: str
+    truth: str
+    label: str | None = None
+    group: str | None = None  # Rows with one value are not independent. By default, a column that names the image.
+    by: str | None = None
+    only_counts: bool = False
+
+
 class Log(NamedTuple):
     rows: pd.DataFrame
-    """For each question its `place` in the file, `raw` answer, `truth` and `label`. A failed call may lack a truth."""
+    """For each question its `place` in the file, `raw` answer, `truth`, `label`, `group`, and its value of `by`.
+
+    A failed call may lack a truth.
+    """
     left_out: list[LeftOut]
+    grouped_by: str | None
+    """The column that gave the groups. Without one, each row is a group."""
 
 
-def read_log(path: Path, columns: Columns, only_counts: bool = False) -> Log:
+def read_log(path: Path, scoring: Scoring) -> Log:
     """A row whose truth is text without a number is left out. With `only_counts`, so is any whose truth is no count."""
-    if normal_name(columns.answer) == normal_name(columns.truth):
+    if normal_name(scoring.answer) == normal_name(scoring.truth):
         raise InputError(
-            f"--answer and --truth both name {columns.answer!r}. Name the model's answers and the true counts."
+            f"--answer and --truth both name {scoring.answer!r}. Name the model's answers and the true counts."
         )
-    records = read_records(path, columns)
-    _require_columns(path, records, columns)
+    others = tuple(filter(None, [scoring.group, scoring.by]))
+    columns = Columns(scoring.answer, scoring.truth, scoring.label, None, others, (*QUESTION_NAMES, *IMAGE_NAMES))
+    records = read_checked(path, columns)
 
     questions, left_out = [], []
     for record in records:
-        reason = _why_no_question(record, columns, only_counts)
+        reason = _why_no_question(record, scoring)
         if reason:
             left_out.append(LeftOut(record.place, reason))
         else:
@@ -66,9 +86,33 @@ def read_log(path: Path, columns: Columns, only_counts: bool = False) -> Log:
         place, reason = left_out[0]
         raise InputError(f"{place}: {reason}, nor is any other row's. Name the column of true counts with --truth.")
 
-    rows = _parse_records(questions, columns)
+    grouped_by = scoring.group or _image_column(questions)
+    rows = _parse_records(questions, scoring._replace(group=grouped_by))
     _refuse_total_row(rows, questions[-1])
-    return Log(rows, left_out)
+    return Log(rows, left_out, grouped_by)
+
+
+def read_checked(path: Path, columns: Columns) -> list[Record]:
+    """The records of a log that has all of `columns.names`."""
+    records = read_records(path, columns)
+    _require_columns(path, records, columns)
+    return records
+
+
+def is_summary(record: Record, answer_column: str) -> bool:
+    """Whether an entry of a JSON dictionary holds the run's settings or totals."""
+    key = record.place.rpartition(", record ")[2].strip("_").lower()
+    return key in _SUMMARY_NAMES and get_field(record.cells, answer_column) is ABSENT
+
+
+def _image_column(records: list[Record]) -> str | None:
+    """The first usual name under which the rows tell images apart. A placeholder such as "<image>" doesn't."""
+    for name in IMAGE_NAMES:
+        images = [unwrap(get_field(record.cells, name)) for record in records]
+        names = [image for image in images if isinstance(image, str | int) and image != ""]
+        if 2 * len(names) > len(images) and len(set(names)) > 1:
+            return name
+    return None
 
 
 def _require_columns(path: Path, records: list[Record], columns: Columns) -> None:
@@ -80,14 +124,12 @@ def _require_columns(path: Path, records: list[Record], columns: Columns) -> Non
             raise no_column(path, name, field_names(rows[0]))
 
 
-def _why_no_question(record: Record, columns: Columns, only_counts: bool) -> str | None:
+def _why_no_question(record: Record, scoring: Scoring) -> str | None:
     """None for a record that is to be scored, or to be refused as faulty."""
-    truth = get_field(record.cells, columns.truth)
+    truth = get_field(record.cells, scoring.truth)
     if truth is ABSENT:
-        key = record.place.rpartition(", record ")[2].strip("_").lower()
-        is_summary = key in _SUMMARY_NAMES and get_field(record.cells, columns.answer) is ABSENT
-        return "it holds settings or a summary" if is_summary else None
-    if values.is_other_question(truth) or (only_counts and not _is_count(truth)):
+        return "it holds settings or a summary" if is_summary(record, scoring.answer) else None
+    if values.is_other_question(truth) or (scoring.only_counts and not _is_count(truth)):
         return f"the truth {truth!r:.60} is no count"
     return None
 
@@ -100,20 +142,23 @@ def _is_count(truth: object) -> bool:
     return True
 
 
-def _parse_records(records: list[Record], columns: Columns) -> pd.DataFrame:
+def _parse_records(records: list[Record], scoring: Scoring) -> pd.DataFrame:
+    names = [name for name in (scoring.answer, scoring.truth, scoring.label, scoring.group, scoring.by) if name]
     rows, parsers = [], []
     for record in records:
-        fields = {name: get_field(record.cells, name) for name in columns.names}
+        fields = {name: get_field(record.cells, name) for name in names}
         parser = cells.RowParser(record._replace(cells=fields))
-        raw = parser.parse(columns.answer, values.answer, "")
-        label = parser.parse(columns.label, values.text, "") if columns.label else _question(record)
+        raw = parser.parse(scoring.answer, values.answer, "")
+        label = parser.parse(scoring.label, values.text, "") if scoring.label else _question(record)
         # No answer is wrong whatever the truth, so a failed call needs none.
-        needs_truth = raw or fields[columns.truth] not in (ABSENT, None, "") or not _reports_failure(record)
-        truth = parser.parse(columns.truth, values.truth, 0) if needs_truth else float("nan")
-        rows.append((record.place, raw, truth, label))
+        needs_truth = raw or fields[scoring.truth] not in (ABSENT, None, "") or not _reports_failure(record)
+        truth = parser.parse(scoring.truth, values.truth, 0) if needs_truth else float("nan")
+        group = parser.parse(scoring.group, values.name, "") if scoring.group else ""
+        by = parser.parse(scoring.by, values.name, "") if scoring.by else ""
+        rows.append((record.place, raw, truth, label, group or record.place, by))
         parsers.append(parser)
     cells.refuse_faults(parsers)
-    return pd.DataFrame(rows, columns=["place", "raw", "truth", "label"])
+    return pd.DataFrame(rows, columns=["place", "raw", "truth", "label", "group", "by"])
 
 
 def _question(record: Record) -> str:

@@ -16,16 +16,36 @@ QUESTION_NAMES = ("question", "doc.question", "query", "input", "prompt")
 """Where tools keep the question, the likeliest first."""
 
 
+IMAGE_NAMES = (
+    "image_id", "image_path", "image_name", "file_name", "file", "image", "img", "photo", "image_url",
+    "doc.image_id", "doc.image_path", "doc.file_name", "doc.image", "doc.image_url",
+)  # fmt: skip
+"""Where tools say which image a question is about."""
+
+RECORD_KEY = "_key"
+"""In a JSON dictionary of records, each record has its key as a field of this name."""
+
+
 class Columns(NamedTuple):
     """The names of a log's columns, as the user gave them."""
 
     answer: str
-    truth: str
-    label: str | None
+    truth: str | None = None
+    label: str | None = None
+    id: str | None = None
+    others: tuple[str, ...] = ()  # Further ones that the log must have
+    optional: tuple[str, ...] = ()  # Read where the log has them
 
     @property
     def names(self) -> list[str]:
-        return [name for name in self if name]
+        """Those that the log must have."""
+        named = (self.answer, self.truth, self.label, self.id, *self.others)
+        return [name for name in dict.fromkeys(named) if name]
+
+    @property
+    def marker(self) -> str:
+        """The field that, beside the answer, tells a record from anything else in a JSON file."""
+        return self.truth or (self.id if self.id != RECORD_KEY else None) or self.answer
 
 
 def normal_name(name: str) -> str:

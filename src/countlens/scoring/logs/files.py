@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from countlens.core.errors import InputError
 from countlens.datasets.tables import MAX_ROWS, Record, limit_rows, read_table
-from countlens.scoring.logs.fields import QUESTION_NAMES, Columns, no_column, normal_name
+from countlens.scoring.logs.fields import Columns, no_column, normal_name
 from countlens.scoring.logs.json_records import read_json_records
 
 _MAX_TITLE_ROWS = 50
@@ -32,8 +32,9 @@ def read_records(path: Path, columns: Columns) -> list[Record]:
             raise InputError(f'{path} is a kind of spreadsheet that is not read. Save it as .xlsx or "CSV UTF-8".')
         case _:
             records = read_table(path, [normal_name(name) for name in columns.names])
-            for record in records:
-                _refuse_swallowed_rows(record, normal_name(columns.truth))
+            if columns.truth:
+                for record in records:
+                    _refuse_swallowed_rows(record, normal_name(columns.truth))
             return records
 
 
@@ -62,21 +63,29 @@ def _parquet_records(path: Path, columns: Columns) -> Iterator[Record]:
             n_rows = file.metadata.num_rows
             if n_rows > MAX_ROWS:
                 raise InputError(f"{path} has {n_rows:,} rows, over the limit of {MAX_ROWS:,}. Use a sample of them.")
-            rows = file.read(_needed_columns(path, file.schema_arrow.names, columns)).to_pylist()
+            rows = file.read(_needed_columns(path, file.schema_arrow, columns)).to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Check the path and the file.") from None
     for number, row in enumerate(rows, 1):
         yield Record(f"{path}, row {number}", row)
 
 
-def _needed_columns(path: Path, stored: list[str], columns: Columns) -> list[str]:
-    needed = {column for column in stored if not columns.label and normal_name(column) in QUESTION_NAMES}
+def _needed_columns(path: Path, schema: pa.Schema, columns: Columns) -> list[str]:
+    needed = set()
     for name in columns.names:
-        holders = [column for column in stored if _holds(column, name)]
+        holders = [column for column in schema.names if _holds(column, name)]
         if not holders:
-            raise no_column(path, name, stored)
+            raise no_column(path, name, schema.names)
         needed.update(holders)
+    for field in schema:
+        if any(_holds(field.name, name) for name in columns.optional) and not _has_bytes(field.type):
+            needed.add(field.name)
     return sorted(needed)
+
+
+def _has_bytes(kind: pa.DataType) -> bool:
+    inner = [kind.field(index).type for index in range(kind.num_fields)]
+    return kind in (pa.binary(), pa.large_binary()) or any(map(_has_bytes, inner))
 
 
 def _holds(column: str, name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from countlens.core.errors import InputError
 from countlens.datasets.tables import Record, read_text
-from countlens.scoring.logs.fields import ABSENT, QUESTION_NAMES, Columns, get_field
+from countlens.scoring.logs.fields import ABSENT, RECORD_KEY, Columns, get_field
 
 _NEXT_DOCUMENT = re.compile(r"\S")
 
@@ -37,7 +37,12 @@ def read_json_records(path: Path, columns: Columns) -> list[Record]:
         names = ", ".join(table.name for table in tables)
         raise InputError(f"{path} holds several tables ({names:.200}). Save the one to score by itself.")
     if tables:
-        return [_record(f"{path}, record {key}", row) for key, row in tables[0].rows.items()]
+        records = []
+        for key, row in tables[0].rows.items():
+            if columns.id == RECORD_KEY and isinstance(row, dict):
+                row = row | {RECORD_KEY: key}
+            records.append(_record(f"{path}, record {key}", row))
+        return records
     # The caller names the column that this record lacks.
     return [_record(str(path), _likely_record(document))] if document else []
 
@@ -90,18 +95,18 @@ def _children(node: object) -> dict[str, object]:
 
 
 def _has_both(node: object, columns: Columns) -> bool:
-    return get_field(node, columns.answer) is not ABSENT and get_field(node, columns.truth) is not ABSENT
+    return get_field(node, columns.answer) is not ABSENT and get_field(node, columns.marker) is not ABSENT
 
 
 def _is_record(node: object, columns: Columns) -> bool:
     """A record has one truth, whereas a dictionary of columns has many."""
-    return _has_both(node, columns) and len(_children(get_field(node, columns.truth))) <= 1
+    return _has_both(node, columns) and len(_children(get_field(node, columns.marker))) <= 1
 
 
 def _rows_of_columns(node: object, columns: Columns) -> dict[str, object]:
     """The rows of {"answer": [...], "truth": [...]}. Empty if `node` is a single record."""
-    cells = {name: _children(get_field(node, name)) for name in (*columns.names, *QUESTION_NAMES)}
-    answers, truths = cells[columns.answer], cells[columns.truth]
+    cells = {name: _children(get_field(node, name)) for name in (*columns.names, *columns.optional)}
+    answers, truths = cells[columns.answer], cells[columns.marker]
     if not answers or not truths:
         return {}
     rows: dict[str, object] = {}

@@ -31,6 +31,12 @@ def text(value: object) -> str:
     return str(value)
 
 
+def name(value: object) -> str:
+    """An id or a category. A spreadsheet, or pandas, may have turned 7 into 7.0."""
+    written = cells.optional_text(text(value)) or ""
+    return re.sub(r"^(\d+)\.0$", r"\1", written)
+
+
 def answer(value: object) -> str:
     """The model's own words. Empty for a spreadsheet's error, and for "None", which Python writes for a failed call."""
     if isinstance(value, date | time):
