@@ -10,6 +10,7 @@ import pandas as pd
 from countlens.analyses.quantifiers.ceiling import CeilingRow, human_levels
 from countlens.analyses.quantifiers.resampling import interval, mean_interval, spearman
 from countlens.analyses.quantifiers.scores import CHOICES, DECIMALS, Responses
+from countlens.analyses.quantifiers.sources import PAPERS_PHOTOS
 from countlens.analyses.quantifiers.vocabulary import BASE, QUANTIFIERS, STATEMENTS
 from countlens.scoring.intervals import accuracy
 
@@ -96,6 +97,8 @@ def alignment_rows(
                 model_draws = correlation.draws[0, 1]
                 count_draws = correlation.draws[1, 2]
                 over_count = interval(model_draws - count_draws, correlation.n_groups)
+                published = _published(paper_name, score, quantifier)
+                notes = [correlation.note, _other_photos(published, len(responses.samples))]
                 yield AlignmentRow(
                     score=score,
                     level=level,
@@ -109,8 +112,8 @@ def alignment_rows(
                     over_count=over_count.value,
                     over_count_low=over_count.ci_low,
                     over_count_high=over_count.ci_high,
-                    published=_published(paper_name, score, quantifier),
-                    note=correlation.note,
+                    published=published,
+                    note="; ".join(filter(None, notes)),
                 )
 
 
@@ -119,6 +122,13 @@ def _published(paper_name: str | None, score: str, quantifier: str) -> float:
     if paper_name is None or score != "logprob":
         return np.nan
     return _PUBLISHED.get(paper_name, {}).get(quantifier, np.nan)
+
+
+def _other_photos(published: float, n_photos: int) -> str:
+    """A note for a row whose published value rests on other photos than its own."""
+    if np.isnan(published) or n_photos == PAPERS_PHOTOS:
+        return ""
+    return f"not like with like: the published value is for {PAPERS_PHOTOS:,} photos, and this row for {n_photos:,}"
 
 
 def choice_rows(responses: Responses, ratings: pd.DataFrame) -> Iterator[ChoiceRow]:

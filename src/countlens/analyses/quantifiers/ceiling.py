@@ -34,15 +34,19 @@ class CeilingRow:
     note: str
 
 
+def signed_count(counts: pd.Series, quantifier: str) -> pd.Series:
+    """The true counts, negated for the quantifiers that fall with them."""
+    return -counts if quantifier in _FALLING else counts
+
+
 def human_levels(ratings: pd.DataFrame, quantifier: str) -> dict[str, pd.DataFrame]:
     """One statement's single ratings and its mean rating for each image, by the name of the level.
 
-    Both tables have the image's `id`, the `human` rating, and `count_only`: the true count, negated for the
-    quantifiers that fall with it.
+    Both tables have the image's `id`, the `human` rating, and the signed count as `count_only`.
     """
     rows = ratings[ratings["quantifier"] == quantifier]
-    sign = -1 if quantifier in _FALLING else 1
-    single = pd.DataFrame({"id": rows["img_name"], "human": rows["value"], "count_only": sign * rows["count"]})
+    count_only = signed_count(rows["count"], quantifier)
+    single = pd.DataFrame({"id": rows["img_name"], "human": rows["value"], "count_only": count_only})
     means = single.groupby("id").mean().round(DECIMALS)
     return {"rating": single.reset_index(drop=True), "image": means.reset_index()}
 

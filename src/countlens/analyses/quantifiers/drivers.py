@@ -115,7 +115,7 @@ def counting_row(samples: pd.DataFrame, estimates: pd.Series) -> CountingRow:
         accuracy_low=exact.ci_low,
         accuracy_high=exact.ci_high,
         mae=mae.value,
-        mae_low=mae.ci_low,
+        mae_low=np.maximum(mae.ci_low, 0),
         mae_high=mae.ci_high,
         bias=errors.mean(),
         spearman=correlation.estimate.value,

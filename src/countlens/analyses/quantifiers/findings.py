@@ -1,15 +1,24 @@
 """How a model uses quantifiers, in words."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from countlens.analyses.findings import Finding, Findings
+from countlens.analyses.findings import Finding, Findings, ShortAnswer, listed
+from countlens.analyses.quantifiers.following import Following
+from countlens.analyses.quantifiers.short_answer import short_answer
+from countlens.analyses.quantifiers.specs import VAQUUM
+from countlens.analyses.quantifiers.vocabulary import SCENES
 from countlens.scoring.certainty import Interval
 from countlens.scoring.image_wording import Dependence, too_little_data
 from countlens.scoring.words import TableRow
 
 _MANY_UNREAD = 5  # Percent
 _SCORE = "logprob_normalised"
+_WHAT_IS_CORRELATED = (
+    "Each number is a rank correlation over the images, averaged over the five quantifiers. To follow the count, "
+    "“many” and “a lot of” must rise with it and the other three must fall."
+)
 
 
 class Correlation(TableRow):
@@ -62,7 +71,32 @@ class OwnCounts(Dependence):
 class QuantifierFindings(Findings):
     def of(self, model: str) -> Iterator[Finding]:
         yield from self._image_dependence(model)
+        yield from self._following(model)
         yield from self._correlations(model)
+
+    def answers(self) -> Iterator[ShortAnswer]:
+        """On the rated photos if the study has them, or else on the scenes, or else on its first photos."""
+        by_dataset = self._overall()
+        if not by_dataset:
+            return
+        dataset = next(name for name in (VAQUUM, SCENES, *by_dataset) if name in by_dataset)
+        runs = self.rows("quantifier_image_dependence", OwnCounts)
+        ignoring_image = {run.model for run in runs if run.dataset == dataset and run.read and run.ignores_image}
+        yield short_answer(by_dataset[dataset], ignoring_image)
+
+    def _overall(self) -> dict[str, list[Following]]:
+        """All models' rows, by dataset."""
+        by_dataset = defaultdict(list)
+        for row in self.rows("quantifier_overall", Following):
+            by_dataset[row.dataset].append(row)
+        return {dataset: Following.as_one_family(rows) for dataset, rows in by_dataset.items()}
+
+    def _following(self, model: str) -> Iterator[Finding]:
+        for dataset, of_dataset in self._overall().items():
+            rows = [row for row in of_dataset if row.model == model]
+            if rows:
+                details = (_WHAT_IS_CORRELATED, *(row.in_full() for row in rows))
+                yield Finding(_which_ways_follow(rows), details, datasets=(dataset,))
 
     def _image_dependence(self, model: str) -> Iterator[Finding]:
         """It opens the verdict of a model that takes no counting study, which has a control of its own."""
@@ -89,6 +123,15 @@ class QuantifierFindings(Findings):
         for answers in self.rows("quantifier_answers", Answers):
             if answers.unparsed >= _MANY_UNREAD:
                 yield answers.warning()
+
+
+def _which_ways_follow(rows: Sequence[Following]) -> str:
+    """From one model's rows on one dataset."""
+    place, target = rows[0].place, rows[0].target
+    ways = [row.way for row in rows if row.follows]
+    if not ways:
+        return f"On {place}, there is no clear sign that its quantifiers follow {target} in any way of asking."
+    return f"On {place}, its {listed(ways, most=len(ways))} follow {target}."
 
 
 def _few_and_many(correlations: Sequence[Correlation], against: str, expectation: str) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from countlens.analyses.quantifiers.specs import (
     RatingsSource,
     VaquumImages,
 )
+from countlens.analyses.quantifiers.terms import TERMS
 from countlens.analyses.quantifiers.vocabulary import QUANTIFIERS, SCENES, STATEMENTS
 from countlens.analyses.steps import DATASETS, fetch_step
 from countlens.core.errors import InputError, require_known
@@ -110,7 +111,7 @@ class Quantifiers(Analysis):
     name, target = "quantifiers", "quantifiers"
     tables: ClassVar = {
         f"quantifier_{name}": False
-        for name in ("answers", "ceiling", "alignment", "choices", "agreement", "dependence", "curves",
+        for name in ("answers", "ceiling", "overall", "alignment", "choices", "agreement", "dependence", "curves",
                      "number_or_area", "true_or_own_count", "counting", "image_dependence")
     }  # fmt: skip
     sections: ClassVar = {
@@ -131,13 +132,7 @@ class Quantifiers(Analysis):
             for name in ("quantifier_number_or_area", "quantifier_true_or_own_count")
         },
     }
-    terms: ClassVar = {
-        "Statement": "“There are few / a few / some / many / a lot of … in the image.” The bare statement has no "
-        "quantifier: “There are … in the image.”",
-        "Normalised probability": "The probability that the model writes a statement, as a share of all six.",
-        "Rating": "The number from 0 to 100 that the model gives when asked how well a statement fits.",
-        "Chosen of six, of five": "How often the model picks a statement from a list, with and without the bare one.",
-    }
+    terms = TERMS
     steps: ClassVar = {
         RATINGS: ratings_step,
         HUMAN_FIT: human_fit_step,

@@ -82,6 +82,14 @@ def interval(draws: Floats, n_groups: int) -> Estimate:
     return Estimate(value, value - half, value + half)
 
 
+def p_value_of(estimate: Estimate, n_groups: int) -> float:
+    """Two-sided and against zero, by the same t distribution that gave `interval` its width."""
+    standard_error = (estimate.ci_high - estimate.value) / stats.t.ppf(0.975, n_groups - 1)
+    if standard_error < _TINY:
+        return 1.0 if abs(estimate.value) < _TINY else 0.0
+    return float(2 * stats.t.sf(abs(estimate.value) / standard_error, n_groups - 1))
+
+
 def correlation_interval(draws: Floats, n_groups: int, n_rows: int) -> Estimate:
     """A correlation with an interval on Fisher's z scale, which is never narrower than for independent rows.
 

@@ -40,6 +40,8 @@ VISUAL_GENOME = Collection(
     folders=("VG_100K", "VG_100K_2"),
 )
 
+PAPERS_PHOTOS = FSC147.n_rated + VISUAL_GENOME.n_rated
+
 
 def sources_of(settings: VaquumImages) -> dict[Collection, str | None]:
     """Each collection's folder or base URL. None stands for its public address."""

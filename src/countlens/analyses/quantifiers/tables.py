@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
 
 import pandas as pd
 
@@ -19,6 +19,7 @@ from countlens.analyses.quantifiers.ceiling import CeilingRow, ceiling_rows
 from countlens.analyses.quantifiers.curves import CurveRow, curve_rows
 from countlens.analyses.quantifiers.dependence import DependenceRow, dependence_rows
 from countlens.analyses.quantifiers.drivers import CountingRow, RivalRow, counting_row, rival_rows
+from countlens.analyses.quantifiers.overall import OverallRow, rows_against_count, rows_against_people
 from countlens.analyses.quantifiers.scores import AnswersRow, Responses, answer_rows, read_responses
 from countlens.analyses.quantifiers.specs import VAQUUM
 from countlens.analyses.quantifiers.vocabulary import PEOPLE
@@ -30,6 +31,7 @@ _Row = (
     AnswersRow
     | CeilingRow
     | AlignmentRow
+    | OverallRow
     | ChoiceRow
     | AgreementRow
     | DependenceRow
@@ -39,11 +41,13 @@ _Row = (
     | ImageDependence
 )
 
-# A table's columns are the fields of its row type. All but the ceiling have `model` and `dataset` before them.
+# A table's columns are the fields of its row type. All but the ceiling have `model` and `dataset` before them, and
+# all have `photos` and `missing_photos` after them.
 _ROW_TYPES: Mapping[str, type[_Row]] = {
     "quantifier_answers": AnswersRow,
     "quantifier_ceiling": CeilingRow,
     "quantifier_alignment": AlignmentRow,
+    "quantifier_overall": OverallRow,
     "quantifier_choices": ChoiceRow,
     "quantifier_agreement": AgreementRow,
     "quantifier_dependence": DependenceRow,
@@ -53,6 +57,16 @@ _ROW_TYPES: Mapping[str, type[_Row]] = {
     "quantifier_counting": CountingRow,
     "quantifier_image_dependence": ImageDependence,
 }
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """Whose rows these are, and on which images. Only rows on the rated photos have the two numbers."""
+
+    model: str
+    dataset: str
+    photos: int | None = None
+    missing_photos: int | None = None  # The rated photos that the rows don't cover
 
 
 def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
@@ -84,24 +98,34 @@ def quantifier_tables(
     set_aside = set_aside or {}
     tables = _Tables()
     ceilings: list[CeilingRow] = []
+    n_rated = 0
     if ratings is not None:
+        n_rated = ratings["img_name"].nunique()
         if VAQUUM in samples:  # Where images are missing, people are judged on those that the models saw.
             ratings = ratings[ratings["img_name"].isin(samples[VAQUUM]["id"])]
+        n_photos = ratings["img_name"].nunique()
+        people = _Subject(PEOPLE, VAQUUM, n_photos, n_rated - n_photos)
         ceilings = list(ceiling_rows(ratings))
-        tables.add("quantifier_ceiling", ceilings, PEOPLE, VAQUUM)
+        tables.add("quantifier_ceiling", ceilings, people)
         judgements = _human_judgements(ratings)
-        tables.add("quantifier_dependence", dependence_rows(judgements, PEOPLE), PEOPLE, VAQUUM)
-        tables.add("quantifier_curves", curve_rows(judgements, PEOPLE), PEOPLE, VAQUUM)
+        tables.add("quantifier_dependence", dependence_rows(judgements, PEOPLE), people)
+        tables.add("quantifier_curves", curve_rows(judgements, PEOPLE), people)
 
     for (model, dataset), frame in answers.items():
         is_set_aside = samples[dataset]["id"].isin(set_aside.get((model, dataset), []))
         responses = read_responses(frame, samples[dataset][~is_set_aside], f"{model} on {dataset}")
-        for name, rows in _model_rows(responses):
-            tables.add(name, rows, model, dataset)
         if ratings is not None and dataset == VAQUUM:
+            n_photos = len(responses.samples)
+            subject = _Subject(model, dataset, n_photos, n_rated - n_photos)
+            tables.add("quantifier_overall", rows_against_people(responses, ratings, ceilings), subject)
             alignment = alignment_rows(responses, ratings, ceilings, published.get(model))
-            tables.add("quantifier_alignment", alignment, model, dataset)
-            tables.add("quantifier_choices", choice_rows(responses, ratings), model, dataset)
+            tables.add("quantifier_alignment", alignment, subject)
+            tables.add("quantifier_choices", choice_rows(responses, ratings), subject)
+        else:
+            subject = _Subject(model, dataset)
+            tables.add("quantifier_overall", rows_against_count(responses), subject)
+        for name, rows in _model_rows(responses):
+            tables.add(name, rows, subject)
     return tables.frames()
 
 
@@ -111,9 +135,9 @@ class _Tables:
     def __init__(self) -> None:
         self._records: dict[str, list[dict[str, object]]] = defaultdict(list)
 
-    def add(self, name: str, rows: Iterable[_Row], model: str, dataset: str) -> None:
+    def add(self, name: str, rows: Iterable[_Row], subject: _Subject) -> None:
         for row in rows:
-            self._records[name].append({"model": model, "dataset": dataset, **asdict(row)})
+            self._records[name].append(asdict(subject) | asdict(row))
 
     def frames(self) -> dict[str, pd.DataFrame]:
         frames = {}
@@ -121,7 +145,7 @@ class _Tables:
             columns = [field.name for field in fields(row_type)]
             if row_type is not CeilingRow:
                 columns = ["model", "dataset", *columns]
-            frames[name] = pd.DataFrame(self._records[name], columns=columns)
+            frames[name] = pd.DataFrame(self._records[name], columns=[*columns, "photos", "missing_photos"])
         return frames
 
 

@@ -11,3 +11,14 @@ SCENES = "quantifier-scenes"
 
 PEOPLE = "people"
 """The `model` and the `score` of table rows that describe the human ratings."""
+
+COUNT = "count"
+"""What a model's scores are held against on images that people haven't rated."""
+
+MAIN_SCORES = {
+    "logprob_normalised": "normalised probabilities",
+    "rating": "ratings",
+    "choice": "choices",
+    "choice_without_base": "choices without the bare statement",
+}
+"""The scores on which a verdict rests, with the words for each."""
