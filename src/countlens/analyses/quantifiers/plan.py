@@ -111,7 +111,7 @@ class Quantifiers(Analysis):
     name, target = "quantifiers", "quantifiers"
     tables: ClassVar = {
         f"quantifier_{name}": False
-        for name in ("answers", "ceiling", "overall", "alignment", "choices", "agreement", "dependence", "curves",
+        for name in ("answers", "ceiling", "alignment", "overall", "choices", "agreement", "dependence", "curves",
                      "number_or_area", "true_or_own_count", "counting", "image_dependence")
     }  # fmt: skip
     sections: ClassVar = {
