@@ -54,7 +54,8 @@ def test_the_model_the_count_and_the_ceiling_rest_on_the_photos_that_are_there(r
     assert row["spearman"] == pytest.approx(np.mean(model))
     assert row["count_only"] == pytest.approx(np.mean(count))
     assert row["over_count"] == pytest.approx(np.mean(model) - np.mean(count))
-    assert row["ceiling"] == pytest.approx(ceilings.set_index("quantifier")["ceiling"][QUANTIFIERS].mean())
+    agreement = ceilings.set_index("quantifier")["agreement"][QUANTIFIERS].mean()
+    assert row["ceiling"] == pytest.approx(np.sqrt(2 * agreement / (1 + agreement)))
 
 
 def test_every_row_says_how_many_rated_photos_it_lacks(tables):

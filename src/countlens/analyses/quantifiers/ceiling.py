@@ -1,6 +1,6 @@
 """How well anything could correlate with people's ratings, and how well the count alone does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from countlens.analyses.quantifiers.resampling import UNDEFINED, group_weights, interval, rank_correlations, spearman
 from countlens.analyses.quantifiers.scores import DECIMALS
-from countlens.analyses.quantifiers.vocabulary import STATEMENTS
+from countlens.analyses.quantifiers.vocabulary import QUANTIFIERS, STATEMENTS
 from countlens.scoring.intervals import Estimate, Floats
 
 _SPLITS = 500
@@ -85,6 +85,18 @@ def ceiling_rows(ratings: pd.DataFrame) -> Iterator[CeilingRow]:
                 count_only_high=count_only.estimate.ci_high,
                 note=note,
             )
+
+
+def pooled_ceiling(rows: Sequence[CeilingRow]) -> float:
+    """The ceiling for image means over the five quantifiers, from people's mean agreement. NaN if they have none.
+
+    The mean of the five ceilings would often be undefined: on few photos, people may show no agreement on "some".
+    """
+    agreement_on = {row.quantifier: row.agreement for row in rows if row.level == "image"}
+    agreement = float(np.mean([agreement_on.get(quantifier, np.nan) for quantifier in QUANTIFIERS]))
+    if not agreement > 0:
+        return np.nan
+    return _ceiling(Estimate(agreement, np.nan, np.nan), "image").value
 
 
 def _ceiling(agreement: Estimate, level: str) -> Estimate:

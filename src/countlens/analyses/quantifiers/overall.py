@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from countlens.analyses.quantifiers.ceiling import CeilingRow, signed_count
+from countlens.analyses.quantifiers.ceiling import CeilingRow, pooled_ceiling, signed_count
 from countlens.analyses.quantifiers.resampling import group_weights, interval, p_value_of, rank_correlations
 from countlens.analyses.quantifiers.scores import DECIMALS, Responses
 from countlens.analyses.quantifiers.vocabulary import COUNT, MAIN_SCORES, PEOPLE, QUANTIFIERS
@@ -67,7 +67,7 @@ def rows_against_people(
         lead = interval(lead_draws, row.groups)
         yield replace(
             row,
-            ceiling=_mean_ceiling(ceilings),
+            ceiling=pooled_ceiling(ceilings),
             count_only=count_draws[0],
             over_count=lead.value,
             over_count_low=lead.ci_low,
@@ -155,9 +155,3 @@ def _standard_ranks(table: pd.DataFrame) -> Floats:
     ranks = table.rank()
     standardised: Floats = ((ranks - ranks.mean()) / ranks.std(ddof=0)).fillna(0).to_numpy()
     return standardised
-
-
-def _mean_ceiling(ceilings: Sequence[CeilingRow]) -> float:
-    """For image means. It is NaN unless the raters agree at all on each of the five quantifiers."""
-    ceiling_of = {row.quantifier: row.ceiling for row in ceilings if row.level == "image"}
-    return float(np.mean([ceiling_of.get(quantifier, np.nan) for quantifier in QUANTIFIERS]))
