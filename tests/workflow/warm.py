@@ -116,6 +116,7 @@ def accept_jobs(server, python):
                 os.setpgid(0, 0)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 atexit._clear()
+                os.register_at_fork(after_in_child=partial(setattr, os, "_exit", os._exit))  # Its forks don't report.
                 os._exit = partial(report_and_exit, client, os._exit)
                 status = run_job(client, str(python))
                 atexit._run_exitfuncs()

@@ -16,6 +16,7 @@ from countlens.core import claims, events
 from countlens.core.errors import ERRORS, InputError
 from countlens.core.files import write_text
 from countlens.core.records import key_behind
+from countlens.launcher import warm
 from countlens.study.loading import workflow_root
 from countlens.study.store import key_and_view
 from countlens.study.workload import Workload, duration
@@ -23,6 +24,8 @@ from countlens.study.workload import Workload, duration
 TIMING = Path("logs/timing.csv")
 _LOG = Path("logs/run.log")
 _LAST_LINES = 25
+# Snakemake's own rate of 100 jobs a second. It reviews all waiting jobs once in each timespan for each finished job.
+_RATE_LIMIT = ["--max-jobs-per-timespan", "6000/1m"]
 
 Remarks = Callable[[Path], Iterable[str]]
 """From the view of a result that has just been made to the lines to print about it."""
@@ -30,6 +33,20 @@ Remarks = Callable[[Path], Iterable[str]]
 
 def snakemake_command(arguments: Sequence[str], snakefile: str = "Snakefile") -> list[str]:
     return [sys.executable, "-m", "snakemake", "-s", str(workflow_root() / snakefile), *arguments]
+
+
+def _driver_command(arguments: Sequence[str], snakefile: str) -> list[str]:
+    """A user's profile may be for a cluster, and have a rate limit of its own."""
+    root = workflow_root()
+    rate_limit = [] if "SNAKEMAKE_PROFILE" in os.environ else _RATE_LIMIT
+    return [
+        sys.executable,
+        str(root / "workflow/scripts/driver.py"),
+        "-s",
+        str(root / snakefile),
+        *rate_limit,
+        *arguments,
+    ]
 
 
 def _jobs_done(workload: Workload) -> str:
@@ -55,19 +72,14 @@ def run_quietly(
     own_log = _LOG.with_name(f".{os.getpid()}.log").absolute()
     events_file = own_log.with_suffix(".events")
     run = _FollowedRun(events.Reader(events_file), own_log, remarks, describe)
-    with own_log.open("w") as log:
-        environment = os.environ | {events.FILE: str(events_file)}
-        process = subprocess.Popen(snakemake_command(arguments, snakefile), stdout=log, stderr=log, env=environment)
     try:
-        _show_progress(process, run, doing)
-        if process.returncode:
+        with warm.servers(workflow_root() / "workflow/scripts/warm.py") as addresses:
+            environment = os.environ | addresses | {events.FILE: str(events_file)}
+            status = _follow(_driver_command(arguments, snakefile), environment, run, doing)
+        if status:
             raise InputError(run.failure())
         if run.workload:
             write_text(TIMING, run.workload.timing(begun))
-    except KeyboardInterrupt:
-        process.send_signal(signal.SIGINT)
-        process.wait()
-        raise
     finally:
         own_log.unlink(missing_ok=True)
         events_file.unlink()
@@ -127,6 +139,19 @@ class _FollowedRun:
         for log in job_logs or [self.log]:
             paragraphs.append("\n".join([f"The end of {log.absolute()} says:", *_last_lines(log)]))
         return "\n\n".join(paragraphs)
+
+
+def _follow(command: list[str], environment: dict[str, str], run: _FollowedRun, doing: str) -> int:
+    """Run Snakemake to its end, and return its exit status."""
+    with run.log.open("w") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+    try:
+        _show_progress(process, run, doing)
+    except KeyboardInterrupt:
+        process.send_signal(signal.SIGINT)
+        process.wait()
+        raise
+    return process.returncode
 
 
 def _show_progress(process: "subprocess.Popen[bytes]", run: _FollowedRun, doing: str) -> None:
