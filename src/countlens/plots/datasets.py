@@ -1,21 +1,27 @@
 """Pictures of the datasets."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import ImageOps
 
 from countlens.datasets.file import Sample, read_samples, stream_samples
 from countlens.datasets.images import decode_image
 from countlens.datasets.roles import DISTRACTORS
-from countlens.plots.style import figure_name, panels, save, save_all
+from countlens.plots.style import figure_name, panels, save_all, save_png
 
 _ON_A_SHEET = 24
 _TYPICAL_COUNT = 5
+_SHEET_COLUMNS = 6
+# In pixels of a contact sheet
+_PICTURE = 260
+_GAP = 14
+_TITLE = 56
 
 
 def draw(datasets: list[Path], outputs: list[Path]) -> None:
@@ -24,7 +30,7 @@ def draw(datasets: list[Path], outputs: list[Path]) -> None:
         by_name = {path.stem: path for path in datasets}
         save_all(lambda _: settings(by_name), outputs)
     else:
-        save(contact_sheet(*datasets), *outputs)
+        save_png(contact_sheet(*datasets), *outputs)
 
 
 def contact_sheet(dataset: Path) -> Figure:
@@ -33,11 +39,21 @@ def contact_sheet(dataset: Path) -> Figure:
     positions = np.random.default_rng(0).permutation(len(samples))[:_ON_A_SHEET]
     shown = sorted(stream_samples(dataset, positions.tolist()), key=lambda sample: sample.count)
 
-    figure, axes = panels(len(shown), columns=6, size=(1.6, 1.8))
-    for panel, sample in zip(axes, shown, strict=True):
-        _show(panel, sample, f"{sample.label}: {sample.count}")
+    # The pictures are placed by hand, since laying out two dozen panels would take several times as long.
+    rows = math.ceil(len(shown) / _SHEET_COLUMNS)
+    width = _SHEET_COLUMNS * (_PICTURE + _GAP) + _GAP
+    height = rows * (_PICTURE + _TITLE) + _TITLE + _GAP
+    figure = Figure()
+    figure.set_size_inches(width / figure.dpi, height / figure.dpi)
+    for index, sample in enumerate(shown):
+        row, column = divmod(index, _SHEET_COLUMNS)
+        centre = _GAP + column * (_PICTURE + _GAP) + _PICTURE // 2
+        top = height - 2 * _TITLE - row * (_PICTURE + _TITLE)
+        picture = ImageOps.contain(decode_image(sample.image), (_PICTURE, _PICTURE))
+        figure.figimage(np.asarray(picture), centre - picture.width // 2, top - picture.height)
+        figure.text(centre / width, top / height, _caption(sample), ha="center", va="bottom", size=8)
     unit = "questions" if stamp.photos else "images"
-    figure.suptitle(f"{dataset.stem}: {len(shown)} of {len(samples):,} {unit}")
+    figure.suptitle(f"{dataset.stem}: {len(shown)} of {len(samples):,} {unit}", y=1 - _GAP / height)
     return figure
 
 
@@ -51,7 +67,11 @@ def settings(datasets: Mapping[str, Path]) -> Figure:
     figure, axes = panels(len(datasets), columns=4, size=(2.2, 2.2), narrow_columns=2)
     for panel, (name, samples) in zip(axes, tables.items(), strict=True):
         (sample,) = stream_samples(datasets[name], [_most_like(example, samples)])
-        _show(panel, sample, f"{name.capitalize()}\n{sample.label}: {sample.count}")
+        image = decode_image(sample.image)
+        image.thumbnail((448, 448))
+        panel.imshow(image)
+        panel.set_title(f"{name.capitalize()}\n{_caption(sample)}", fontsize=8)
+        panel.set_axis_off()
     return figure
 
 
@@ -66,10 +86,6 @@ def _most_like(example: pd.Series, samples: pd.DataFrame) -> int:
     return int(distance.argmin())
 
 
-def _show(panel: Axes, sample: Sample, title: str) -> None:
-    image = decode_image(sample.image)
-    image.thumbnail((448, 448))
-    panel.imshow(image)
-    lines = [textwrap.fill(line, 24, max_lines=2) for line in title.split("\n")]
-    panel.set_title("\n".join(lines), fontsize=8)
-    panel.set_axis_off()
+def _caption(sample: Sample) -> str:
+    """A long label is shortened, and the count never is."""
+    return f"{textwrap.fill(sample.label, 20, max_lines=2, placeholder='...')}: {sample.count}"

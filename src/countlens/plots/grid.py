@@ -13,6 +13,7 @@ from matplotlib.ticker import FixedLocator
 # Lengths are in inches. On a screen of 360 pixels, letters of 7 points in a narrow figure are 9.7 pixels high.
 NARROW_WIDTH = 3.6
 _LEAST_WIDE_WIDTH = 5
+_SCREEN_HEIGHT = 5.5  # A taller panel has its scale on top too.
 _LINE_HEIGHT = 0.16
 _AROUND_A_PANEL = 0.8  # For its title, and the ticks and label below it
 _LETTERS_IN_A_ROW_NAME = 16
@@ -85,7 +86,10 @@ class PanelFigure(Figure):
         panel = self.panels[index]
         column = self.panels[index % self._columns :: self._columns]
         first_in_row = self.panels[index - index % self._columns]
-        panel.title.set(text=panel.get_title() or column[0].get_title(), size=9, wrap=True)
+        is_tall = self._heights[index // self._columns] > _SCREEN_HEIGHT
+        panel.set_title(panel.get_title() or column[0].get_title(), size=9, wrap=True, pad=20 if is_tall else None)
+        if is_tall:
+            panel.tick_params(top=True, labeltop=True)
         panel.set_xlabel(panel.get_xlabel() or column[-1].get_xlabel(), wrap=True)
         if index % self._narrow_columns == 0:
             panel.set_ylabel(panel.get_ylabel() or first_in_row.get_ylabel())

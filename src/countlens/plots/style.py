@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike, NDArray
 
 from countlens.core.files import atomic
@@ -28,13 +29,15 @@ PALETTE = (
 MARKERS = "osD^vPX<>hp*"
 GREY = "#666666"
 _GRID_GREY = "#E8E8E8"
-_NARROW_DPI = 170
+SMALL_LETTERS = 7  # In points. Smaller ones can't be read on a phone.
+_DPI = 160
 _MOST_WEBP_ROWS = 16_000
 
 mpl.rcParams.update(
     {
         "font.size": 9,
         "axes.titlesize": 10,
+        "axes.titley": 1.0,  # Otherwise matplotlib measures every axis again to place the title.
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.grid": True,
@@ -43,7 +46,9 @@ mpl.rcParams.update(
         "legend.frameon": False,
         "lines.markersize": 4,
         "pdf.fonttype": 42,
-        "savefig.dpi": 200,
+        "figure.dpi": _DPI,
+        "figure.constrained_layout.w_pad": 0.06,
+        "figure.constrained_layout.h_pad": 0.07,
         "text.parse_math": False,  # A label with two dollar signs stays text.
     }
 )
@@ -116,17 +121,21 @@ def save_all(draw: Callable[[str], Figure], paths: Iterable[Path]) -> None:
             continue
         figure = draw(figure_name(png))
         _lay_out(figure)
-        save(figure, png)
-        save(figure, png.with_suffix(".pdf"), metadata={"CreationDate": None})
+        save_png(figure, png)
+        _save(figure, png.with_suffix(".pdf"), metadata={"CreationDate": None})
 
         if isinstance(figure, PanelFigure) and figure.panels:
             figure.stack()
         _lay_out(figure)
-        dpi = min(_NARROW_DPI, _MOST_WEBP_ROWS / figure.get_figheight())
-        save(figure, narrow_file(png), dpi=dpi, pil_kwargs={"quality": 85, "method": 1})
+        dpi = min(_DPI, _MOST_WEBP_ROWS / figure.get_figheight())
+        _save(figure, narrow_file(png), dpi=dpi, pil_kwargs={"quality": 85, "method": 1})
 
 
-def save(figure: Figure, path: Path, **options: Any) -> None:
+def save_png(figure: Figure, path: Path) -> None:
+    _save(figure, path, pil_kwargs={"compress_level": 3})
+
+
+def _save(figure: Figure, path: Path, **options: Any) -> None:
     """Saves in the format of the suffix. `options` are those of matplotlib's `savefig`."""
     with atomic(path) as scratch:
         figure.savefig(scratch, **options)
@@ -169,22 +178,32 @@ def dot_plot(panel: Axes, rows: Sequence[str], series: Mapping[str, tuple[pd.Dat
     that is written beside the panel. If it has a column `clear`, the differences that are not clear are drawn hollow.
     """
     for index, (label, (table, style)) in enumerate(series.items()):
-        heights = table["row"].map(list(rows).index) + dodge(index, len(series), 0.8)
+        heights = dot_heights(table, rows, index, len(series))
         errors = error_bars(table["value"], table["low"], table["high"])
         panel.errorbar(table["value"], heights, xerr=errors, linestyle="none", linewidth=1, label=label, **style)
         if "clear" in table:
             unclear = ~table["clear"]
             panel.plot(table["value"][unclear], heights[unclear], ls="none", mfc="white", zorder=3, **style)
         if "note" in table:
-            beside_panel = panel.get_yaxis_transform()
-            for height, note in zip(heights, table["note"], strict=True):
-                panel.text(1.02, height, note, transform=beside_panel, va="center", size=7, color=style["color"])
+            _write_notes(panel, heights, table["note"], style["color"])
 
     panel.set_yticks(range(len(rows)), rows)
     panel.set_ylim(len(rows) - 0.5, -0.5)
     panel.grid(False, axis="y")
     for boundary in range(1, len(rows)):
         panel.axhline(boundary - 0.5, color=_GRID_GREY, linewidth=0.8, zorder=0)
+
+
+def dot_heights(table: pd.DataFrame, rows: Sequence[str], index: int, n_series: int) -> pd.Series:
+    """Where `dot_plot` draws the dots of its `index`-th series, whose table this is."""
+    return table["row"].map(list(rows).index) + dodge(index, n_series, 0.8)
+
+
+def _write_notes(panel: Axes, heights: Iterable[float], notes: Iterable[str], color: str) -> None:
+    beside_panel = offset_copy(panel.get_yaxis_transform(), panel.get_figure(root=True), x=5, units="points")
+    for height, note in zip(heights, notes, strict=True):
+        if note:
+            panel.text(1, height, note, transform=beside_panel, va="center", size=SMALL_LETTERS, color=color)
 
 
 def in_order(table: pd.DataFrame, column: str = "dataset") -> pd.DataFrame:

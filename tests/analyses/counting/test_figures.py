@@ -12,7 +12,7 @@ def test_every_way_of_asking_gets_a_line_and_a_panel(tmp_path):
     names = ["crowded, closed", "crowded, open", "crowded, think"]
     assert [label.get_text() for label in panel.get_yticklabels()] == names
     for figure in ("accuracy_by_count", "confusion/m"):
-        titles = [panel.get_title() for panel in draw(figure, made, ["m"]).axes[:3]]
+        titles = [panel.get_title().splitlines()[0] for panel in draw(figure, made, ["m"]).axes[:3]]
         assert titles == [f"{name} questions" for name in names]
 
 

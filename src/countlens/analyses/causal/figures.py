@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from countlens.analyses.causal.verdict import CAUSES
-from countlens.plots.style import GREY, PALETTE, Tables, dot_plot, error_bars
+from countlens.plots.style import GREY, PALETTE, Tables, dot_plot, error_bars, panels
 
 _EFFECT_RANGE = (-0.25, 1.25)
 # The label and the colour of each curve
@@ -35,31 +35,30 @@ def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
     errors = _where(tables["causal_errors"], model=model)
     places = _where(tables["causal_places"], model=model) if "causal_places" in tables else pd.DataFrame()
 
-    height, row_heights = (6, [1.0, 1.0]) if places.empty else (7.8, [3, 1.7, 3])
-    figure = Figure(figsize=(7.2, height), layout="constrained")
-    figure.suptitle(model, fontweight="bold")
-    grid = figure.subplots(len(row_heights), 2, width_ratios=[2, 3], height_ratios=row_heights)
-    vision, decoder = grid[0]
-    causes, steering = grid[-1]
+    heights = [3.2, 3.2] if places.empty else [3.2, 2.2, 3.2]
+    figure, axes = panels(2 * len(heights), columns=2, size=(3.9, heights))
+    figure.suptitle(model)
+    vision, decoder = axes[:2]
+    causes, steering = axes[-2:]
 
     _vision_patching(vision, effects)
     _decoder_patching(decoder, effects)
     titles = ["Patching the vision encoder", "Patching the decoder"]
     if not places.empty:
-        before_decoder, in_decoder = grid[1]
+        before_decoder, in_decoder = axes[2:4]
         _places(before_decoder, in_decoder, places)
         in_decoder.sharex(decoder)
         titles += ["Adapters before the decoder", "Adapters in the decoder"]
     _causes(causes, errors)
     _steering(steering, effects)
     steering.set_xlim(decoder.get_xlim())
-    titles += ["The count was", "Steering (a diagnosis)"]
+    titles += ["What became of the count", "Steering"]
 
-    for index, panel in enumerate(grid.flat):
-        panel.set_title(f"{ascii_lowercase[index]}  {titles[index]}", loc="left")
+    for index, panel in enumerate(axes):
+        panel.set_title(f"{ascii_lowercase[index]}  {titles[index]}")
         handles, _ = panel.get_legend_handles_labels()
         if handles:
-            panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=2, fontsize=8)
+            panel.legend(loc="upper center", bbox_to_anchor=(0.45, -0.22), ncols=2, fontsize=8, columnspacing=0.8)
     return figure
 
 
@@ -95,8 +94,8 @@ def _places(before_decoder: Axes, in_decoder: Axes, places: pd.DataFrame) -> Non
             centre = (row.first_layer - 1 + row.last_layer) / 2
             n_layers = row.last_layer - row.first_layer + 1
             in_decoder.bar(centre, 100 * row.effect, 0.94 * n_layers, yerr=errors, color=PALETTE[5])
-    before_decoder.set_ylabel("Validation loss\nremoved (%)")
-    in_decoder.set_xlabel("Decoder layers")
+    before_decoder.set(xlabel="Place of the adapter", ylabel="Validation loss\nremoved (%)")
+    in_decoder.set_xlabel("Layers that the adapter changes")
 
 
 def _causes(panel: Axes, errors: pd.DataFrame) -> None:
@@ -118,7 +117,7 @@ def _curve(panel: Axes, rows: pd.DataFrame, color: str, label: str, scale: float
     panel.plot(layers, effect, color=color, marker="o", markersize=3, label=label)
     # An interval without bounds fills the panel.
     panel.fill_between(layers, np.maximum(low, -1e3), np.minimum(high, 1e3), color=color, alpha=0.15, linewidth=0)
-    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panel.xaxis.set_major_locator(MaxNLocator(7, integer=True))
 
 
 def _where(table: pd.DataFrame, **values: str) -> pd.DataFrame:

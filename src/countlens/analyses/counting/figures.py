@@ -6,18 +6,21 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
+from countlens.analyses.counting.answers_figure import answer_vs_truth
 from countlens.analyses.counting.confusion_figure import confusion
 from countlens.analyses.counting.errors_figure import errors_by
 from countlens.datasets.roles import BASELINE, NOT_TESTS
 from countlens.inference.specs import CLOSED, OPEN
+from countlens.plots.counts import count_axis
+from countlens.plots.grid import PanelFigure
 from countlens.plots.style import (
     GREY,
     Series,
     Style,
     Tables,
     dodge,
+    dot_heights,
     dot_plot,
     error_bars,
     in_order,
@@ -41,13 +44,15 @@ class _Measure(NamedTuple):
 _ACCURACY = _Measure("accuracy", "ci_low", "ci_high", "Accuracy (%)")
 _F1 = _Measure("f1", "f1_low", "f1_high", "F1 (%)")
 _PAPER_WAY_STYLES: dict[str, Style] = {CLOSED: {}, OPEN: {"linestyle": "--", "markerfacecolor": "white"}}
-_MOST_ON_LINEAR_AXIS = 50
+_MOST_JOINED_COUNTS = 25
 
 
 def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
     """The figure of that name. `models` are all of the study's, in the order that gives each its colour."""
     if name.startswith("confusion/"):
         return confusion(tables["confusion"], model=name.removeprefix("confusion/"))
+    if name.startswith("answer_vs_truth/"):
+        return answer_vs_truth(tables["confusion"], name.removeprefix("answer_vs_truth/"), models)
     if name.startswith("errors_by/"):
         return errors_by(tables["errors_by"], name.removeprefix("errors_by/"), models)
     figures = {
@@ -79,7 +84,7 @@ def _chance_marks(panel: Axes, table: pd.DataFrame, models: Sequence[str]) -> No
     rows = list(table["row"].unique())
     series = model_series(table, models)
     for index, (own, _) in enumerate(series.values()):
-        heights = own["row"].map(rows.index) + dodge(index, len(series), 0.8)
+        heights = dot_heights(own, rows, index, len(series))
         panel.plot(own["chance"], heights, "|", color=GREY, markersize=8, label="chance" if index == 0 else "_chance")
 
 
@@ -120,7 +125,7 @@ def f1_by_count(tables: Tables, models: Sequence[str]) -> Figure:
     """The paper's Figure 2: F1 for each count, with closed questions about the baseline."""
     table = tables["accuracy_by_count"]
     table = table[(table["dataset"] == BASELINE) & (table["prompt"] == CLOSED)]
-    figure, (panel,) = panels(1, size=(6, 3.2))
+    figure, (panel,) = panels(1, size=(6, 3.3))
     _curves(panel, model_series(table, models), _F1)
     legend_below(figure)
     return figure
@@ -147,27 +152,24 @@ def f1_open_closed(tables: Tables, models: Sequence[str]) -> Figure:
     return figure
 
 
-def _dots_by_model(table: pd.DataFrame, models: Sequence[str], inches_per_dot: float) -> tuple[Figure, Axes]:
+def _dots_by_model(table: pd.DataFrame, models: Sequence[str], inches_per_dot: float) -> tuple[PanelFigure, Axes]:
     """A `dot_plot` that is as tall as its rows and models need."""
     rows = list(table["row"].unique())
     series = model_series(table, models)
     row_height = 0.12 + inches_per_dot * len(series)
-    figure, (panel,) = panels(1, size=(7, 0.6 + len(rows) * row_height))
+    figure, (panel,) = panels(1, size=(7, 0.8 + len(rows) * row_height))
     dot_plot(panel, rows, series)
     return figure, panel
 
 
 def _curves(panel: Axes, series: Mapping[str, Series], measure: _Measure) -> None:
-    """Draws a measure against the true count."""
+    """Draws a measure against the true count. Many counts have few questions each, so no line joins them."""
+    counts = pd.concat([rows["count"] for rows, _ in series.values()])
+    line: Style = {"linestyle": "none", "markersize": 3} if counts.nunique() > _MOST_JOINED_COUNTS else {}
     for index, (name, (rows, style)) in enumerate(series.items()):
         x = rows["count"] + dodge(index, len(series), 0.5)
         errors = error_bars(rows[measure.value], rows[measure.low], rows[measure.high])
-        panel.errorbar(x, rows[measure.value], yerr=errors, linewidth=1.3, elinewidth=0.5, label=name, **style)
+        panel.errorbar(x, rows[measure.value], errors, linewidth=1.3, elinewidth=0.5, label=name, **{**style, **line})
 
-    counts = pd.concat([rows["count"] for rows, _ in series.values()])
-    panel.set(xlim=(counts.min() - 0.6, counts.max() + 0.6), xlabel="Number of objects")
-    panel.set(ylim=(-3, 103), ylabel=measure.label)
-    panel.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
-    if counts.max() > _MOST_ON_LINEAR_AXIS:
-        panel.set_xscale("symlog", linthresh=10)
-        panel.xaxis.set_major_formatter("{x:.0f}")
+    count_axis(panel.xaxis, counts.min(), counts.max())
+    panel.set(xlabel="True count", ylim=(-4, 104), ylabel=measure.label)

@@ -36,6 +36,21 @@ _POINTS = {
     "area": (GREY, "o"),
     "size": (GREY, "^"),
 }
+_MEANINGS = {
+    "V_mean": "image tokens' mean",
+    "V_last": "last image token",
+    "H_mean": "all tokens' mean",
+    "H_last": "prompt's last token",
+    "Answer": "token before the number",
+    "Lens": "the model's own head",
+    "Lens_digits": "own head, digits only",
+    "Out": "own head, no norm",
+    "Enc": "vision encoder",
+    "Enc_random": "random encoder",
+    "pixels": "16 x 16 pixels",
+    "area": "lit area alone",
+    "size": "objects' size alone",
+}
 # These are probed with one scaling only, and are shown in every panel of their split.
 _CONTROLS = ("pixels", "area", "size")
 
@@ -52,7 +67,7 @@ def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
     cases = _panel_cases(probes)
     n_layers = int(probes["layer"].max())
     is_control = probes["representation"].isin(_CONTROLS)
-    figure, axes = panels(len(cases), columns=2 if len(cases) == 4 else 3, size=(3.6, 2.9), share_y=True)
+    figure, axes = panels(len(cases), columns=2 if len(cases) == 4 else 3, size=(3.6, 2.7), share_y=True)
     for panel, (scaling, split) in zip(axes, cases, strict=True):
         has_scaling = probes["scaling"] == scaling
         _accuracies(panel, probes[(probes["split"] == split) & (has_scaling | is_control)], n_layers)
@@ -85,7 +100,7 @@ def _accuracies(panel: Axes, probes: pd.DataFrame, n_layers: int) -> None:
     for name, (color, line) in _CURVES.items():
         curve = probes[probes["representation"] == name].sort_values("layer")
         if not curve.empty:
-            panel.plot(curve["layer"], curve["accuracy"], color=color, linestyle=line, linewidth=1.3, label=name)
+            panel.plot(curve["layer"], curve["accuracy"], line, color=color, linewidth=1.3, label=_label(name))
             panel.fill_between(curve["layer"], curve["ci_low"], curve["ci_high"], color=color, alpha=0.08, linewidth=0)
 
     spacing = max(n_layers / 22, 0.2)
@@ -101,13 +116,19 @@ def _accuracies(panel: Axes, probes: pd.DataFrame, n_layers: int) -> None:
             color=color,
             markersize=8 if name == "Enc" else 4,
             elinewidth=0.6,
-            label=name,
+            label=_label(name),
         )
 
     ticks = MaxNLocator(6, integer=True).tick_values(0, n_layers)
     panel.set_xticks([tick for tick in ticks if 0 <= tick <= n_layers])
     left = -max(len(points), 1) * spacing
     panel.set(xlim=(left, n_layers + spacing / 2), ylim=(-3, 103), xlabel="Layer", ylabel="Accuracy (%)")
+
+
+def _label(representation: str) -> str:
+    """What it is, and its name in the paper and in probes.csv."""
+    meaning = _MEANINGS[representation]
+    return meaning if representation in _CONTROLS else f"{meaning} ({representation})"
 
 
 def _reference_lines(panel: Axes, summary: pd.Series, split: str) -> None:

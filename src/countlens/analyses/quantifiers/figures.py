@@ -60,20 +60,21 @@ def appropriateness(tables: Tables, models: Sequence[str], dataset: str | None) 
     rows = _panel_rows(people, curves, name_datasets=dataset is None)
     highest_count = max(row.curves["count_max"].max() for row in rows if not row.curves.empty)
     opacity = 0.36 / max(curves["model"].nunique(), 3)  # The models' bands overlap, so more of them are paler.
-    figure, axes = panels(len(rows) * len(STATEMENTS), len(STATEMENTS), (1.9, 1.65))
+    figure, axes = panels(len(rows) * len(STATEMENTS), len(STATEMENTS), (1.9, 1.65), narrow_columns=2)
     for index, panel in enumerate(axes):
         row_index, column_index = divmod(index, len(STATEMENTS))
         row, quantifier = rows[row_index], STATEMENTS[column_index]
         _curves_panel(panel, row, quantifier, people, models, opacity)
         panel.set_xlim(0, 1.05 * highest_count)
+        panel.locator_params(nbins=3)
+        panel.yaxis.set_major_formatter("{x:g}")  # A power of ten above the axis would run into the title.
         if row_index == 0:
             panel.set_title("bare statement" if quantifier == BASE else quantifier)
         if row_index == len(rows) - 1:
-            panel.set_xlabel("Objects")
+            panel.set_xlabel("True count")
         if column_index == 0:
             panel.set_ylabel(row.label)
     figure.suptitle(f"Appropriateness against count: {dataset or 'photo sets'} (bands: 95% intervals)")
-    figure.align_ylabels()
     legend_below(figure)
     return figure
 
@@ -125,7 +126,7 @@ def alignment(tables: Tables, models: Sequence[str], level: str) -> Figure:
     limits = limits[limits["level"] == level].set_index("quantifier").reindex(list(QUANTIFIERS))
 
     scores = [score for score in _SCORE_TITLES if (table["score"] == score).any()]
-    figure, axes = panels(len(scores), 2, (_panel_width(table), 2.4), share_y=True)
+    figure, axes = panels(len(scores), 2, (_panel_width(table), 2.5), share_y=True)
     x = np.arange(len(QUANTIFIERS))
     for panel, score in zip(axes, scores, strict=True):
         panel.hlines(limits["ceiling"], x - 0.45, x + 0.45, "black", lw=1.4, label="noise ceiling")
@@ -147,7 +148,7 @@ def rivals(tables: Tables, models: Sequence[str], name: str, rival: str) -> Figu
     if not scores:
         return notice(f"This figure needs answers on {SCENES}: add it to quantifiers.datasets.")
 
-    figure, axes = panels(2 * len(scores), 2, (_panel_width(table), 2.2), share_y=True)
+    figure, axes = panels(2 * len(scores), 2, (_panel_width(table), 2.3), share_y=True)
     for score, left, right in zip(scores, axes[::2], axes[1::2], strict=True):
         left.set_ylabel(f"{_SCORE_TITLES[score]}\npartial Spearman")
         for panel, predictor, held_fixed in ((left, "count", rival), (right, rival, "count")):

@@ -7,13 +7,14 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from countlens.analyses.repair.methods import MODEL_REPAIRS, REPAIRS
+from countlens.plots.counts import count_axis
 from countlens.plots.style import (
     GREY,
     MARKERS,
     Tables,
+    dodge,
     dot_plot,
     error_bars,
     in_order,
@@ -36,6 +37,16 @@ _STYLES: dict[str, Style] = {
     "bias": {"color": GREY, "marker": "^"},
 }
 _STYLES |= {name: {"marker": marker} for name, marker in zip(REPAIRS, MARKERS, strict=False)}
+_CONTROL_NAMES = {
+    "before": "before the repair",
+    "clamped": "clamped to the training range",
+    "guess by label": "a guess by label, without the image",
+    "restricted": "only the listed or trained counts",
+    "bias": "a logit shift for each count",
+}
+_POSSIBLE = "#DDDDDD"
+_MOST_ON_A_LINEAR_AXIS = 1000
+_WIDTH_OF_ALL_BARS = 110  # In points
 
 
 def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
@@ -54,9 +65,9 @@ def _accuracy_figure(table: pd.DataFrame, models: Sequence[str]) -> Figure:
     """A panel for each model and training set, with the accuracy before and after on every test set."""
     cases = list(table.groupby(["model", "train"]))
     cases.sort(key=lambda case: models.index(case[1]["model"].iloc[0]))
-    columns, width = (2, 4.8) if len(cases) <= 4 else (3, 3.6)
+    columns, width = (2, 4.8) if len(cases) <= 4 else (3, 3.8)
     most_tests = max(len(rows.drop_duplicates(["test", "prompt"])) for _, rows in cases)
-    figure, axes = panels(len(cases), columns=columns, size=(width, 1 + 0.6 * most_tests))
+    figure, axes = panels(len(cases), columns=columns, size=(width, 1.2 + 0.6 * most_tests))
     for panel, ((model, train), rows) in zip(axes, cases, strict=True):
         color = model_styles(models)[model]["color"]
         _accuracy_panel(panel, rows, color, legend_color=color if len(cases) == 1 else "black")
@@ -82,58 +93,65 @@ def _accuracy_panel(panel: Axes, rows: pd.DataFrame, color: str, legend_color: s
     series = {f"_{name}": (part, {"color": color} | _STYLES[name]) for name, part in marks.items()}
     dot_plot(panel, list(tests["row"]), series)
     for name in marks:
-        label = f"repaired ({name})" if name in REPAIRS else name
+        label = _CONTROL_NAMES.get(name, f"repaired ({name})")
         style: Style = {"color": legend_color} | _STYLES[name]
         panel.plot([], linestyle="none", label=label, **style)
 
 
 def _by_count_figure(table: pd.DataFrame, models: Sequence[str]) -> Figure:
-    """The paper's Figure 5: a column for each test set and method, with F1 above and the mean absolute error below."""
+    """The paper's Figure 5: a row for each test set and method, with F1 and then the mean absolute error."""
     cases = list(in_order(table, "test").groupby(["test", "method"], sort=False))
-    width = max(4.4, 0.8 * table["model"].nunique())
-    figure, axes = panels(2 * len(cases), columns=len(cases), size=(width, 2.4))
-    for column, ((test, method), rows) in enumerate(cases):
-        upper, lower = axes[column], axes[len(cases) + column]
-        _change_panel(upper, rows.assign(possible=100 - rows["f1_before"]), models, "f1", "F1 (points)")
-        _change_panel(lower, rows.assign(possible=-rows["mae_before"]), models, "mae", "MAE")
-        upper.set_title(f"{test}, method {method}")
+    width = max(4.2, 0.5 * table["model"].nunique())
+    figure, axes = panels(2 * len(cases), columns=2, size=(width, 2.6))
+    for f1, error, ((test, method), rows) in zip(axes[::2], axes[1::2], cases, strict=True):
+        _change_panel(f1, rows.assign(possible=100 - rows["f1_before"]), models, "f1")
+        _change_panel(error, rows.assign(possible=-rows["mae_before"]), models, "mae")
+        title = f"{test}, repaired ({method})"
+        f1.set(title=title, ylabel="Change in F1 (points)")
+        error.set(title=title, ylabel="Change in MAE")
+    axes[0].plot([], color=_POSSIBLE, linewidth=6, label="most that could be gained")
     legend_below(figure)
     return figure
 
 
-def _change_panel(panel: Axes, rows: pd.DataFrame, models: Sequence[str], measure: str, label: str) -> None:
-    """A bar for each model's change in `measure` at each count, in front of a grey one for the `possible` change."""
+def _change_panel(panel: Axes, rows: pd.DataFrame, models: Sequence[str], measure: str) -> None:
+    """Each model's change in `measure` at each count, in front of a grey bar for the `possible` change."""
     series = model_series(rows, models)
-    width = 0.8 / len(series)
+    lowest, highest = rows["count"].min(), rows["count"].max()
+    bar_width = max(_WIDTH_OF_ALL_BARS / max(highest - lowest, 8) / len(series), 2)
     for index, (model, (own, style)) in enumerate(series.items()):
-        x = own["count"] - 0.4 + width * (index + 0.5)
+        x = own["count"] + dodge(index, len(series), 0.8)
         change = own[f"{measure}_change"]
         errors = error_bars(change, own[f"{measure}_low"], own[f"{measure}_high"])
-        panel.bar(x, own["possible"], width, color="#E4E4E4", label="most that could be gained")
-        panel.bar(x, change, width, color=style["color"], label=model, yerr=errors, error_kw={"linewidth": 0.6})
+        panel.vlines(x, 0, own["possible"], _POSSIBLE, linewidth=bar_width, zorder=1)
+        panel.errorbar(x, change, errors, linestyle="none", elinewidth=0.8, label=model, **style)
     panel.axhline(0, color="black", linewidth=0.8)
-    panel.set(xlabel="Number of objects", ylabel=f"Change in {label}")
-    panel.set_xlim(rows["count"].min() - 0.6, rows["count"].max() + 0.6)
-    panel.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+
+    if rows[f"{measure}_change"].abs().max() > _MOST_ON_A_LINEAR_AXIS:  # A runaway answer would flatten all the rest.
+        panel.set_yscale("symlog", linthresh=10)
+        panel.locator_params(axis="y", numticks=7)
+        panel.yaxis.set_major_formatter("{x:,g}")
+    count_axis(panel.xaxis, lowest, highest)
+    panel.set_xlabel("True count")
 
 
 def _side_effects_figure(table: pd.DataFrame, models: Sequence[str]) -> Figure:
-    """A row for each training set and method, at the lowest seed: counting on the left, other tasks on the right."""
+    """For each training set and method, at the lowest seed: a panel of counting, and one of the other tasks."""
     lowest_seed = table[table["seed"] == table["seed"].min()]
-    cases = list(lowest_seed.groupby(["train", "method"]))
-    figure, axes = panels(2 * len(cases), columns=2, size=(5.4, 1.8 + 0.9 * table["model"].nunique()))
-    for index, ((train, method), rows) in enumerate(cases):
-        left, right = axes[2 * index], axes[2 * index + 1]
-        is_counting = rows["counts"].notna()
-
-        counting = _counting_dots(rows[is_counting])
-        dot_plot(left, list(counting["row"].unique()), model_series(counting, models))
-        left.axvline(0, color=GREY, linewidth=0.8)
-        left.set(xlabel="Change in accuracy (points)", title=f"Counting ({method}, {train})")
-
-        other = _other_task_dots(rows[~is_counting])
-        dot_plot(right, list(other["row"].unique()), model_series(other, models))
-        right.set(xlim=(-2, 102), xlabel="Answers unchanged (%)", title=f"Other prompts ({method}, {train})")
+    lowest_seed = lowest_seed.assign(is_other_task=lowest_seed["counts"].isna())
+    cases = list(lowest_seed.groupby(["train", "method", "is_other_task"]))
+    most_rows = max(len(rows.drop_duplicates(["prompt", "counts"])) for _, rows in cases)
+    row_height = 0.14 + 0.13 * table["model"].nunique()
+    figure, axes = panels(len(cases), columns=2, size=(5.4, 1.1 + most_rows * row_height))
+    for panel, ((train, method, is_other_task), rows) in zip(axes, cases, strict=True):
+        dots = _other_task_dots(rows) if is_other_task else _counting_dots(rows)
+        dot_plot(panel, list(dots["row"].unique()), model_series(dots, models))
+        repair = f"{method}, trained on “{train}”"
+        if is_other_task:
+            panel.set(xlim=(-4, 104), xlabel="Answers unchanged (%)", title=f"Other tasks\n{repair}")
+        else:
+            panel.axvline(0, color=GREY, linewidth=0.8)
+            panel.set(xlabel="Change in accuracy (points)", title=f"Counting another object\n{repair}")
     legend_below(figure)
     return figure
 
@@ -142,7 +160,7 @@ def _counting_dots(rows: pd.DataFrame) -> pd.DataFrame:
     clear = [is_clear(row) for row in rows.to_dict("records")]
     notes = [f"{row.before:.0f} \N{RIGHTWARDS ARROW} {row.after:.0f}, n = {row.n}" for row in rows.itertuples()]
     return rows.assign(
-        row=rows["prompt"] + ", " + rows["counts"],
+        row=rows["prompt"] + ", counts " + rows["counts"],
         value=rows["gain"],
         low=rows["ci_low"],
         high=rows["ci_high"],

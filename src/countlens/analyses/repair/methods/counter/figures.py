@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 
 from countlens.plots.style import GREY, Tables, error_bars, legend_below, model_series, panels
 
-_MOST_TICKS = 12
+_MOST_TICKS = 5  # The last is the word "connector".
 
 
 def draw(name: str, tables: Tables, models: Sequence[str]) -> Figure:
-    """A row for each model: the share of exact counts on the left, and the quality of the points on the right."""
+    """A row for each model: the share of exact counts, and then the quality of the points."""
     series = model_series(tables[name], models)
-    figure, axes = panels(2 * len(series), columns=2, size=(4.6, 2.8))
+    figure, axes = panels(2 * len(series), columns=2, size=(4.6, 2.9))
     for index, (model, (rows, style)) in enumerate(series.items()):
         counts, points = axes[2 * index : 2 * index + 2]
         styles = {"trained": dict(style), "random": {"color": GREY, "marker": "x", "linestyle": "--"}}
