@@ -14,8 +14,8 @@ TABLE = re.compile(r"(?<=test_family_table` -->\n).*(?=<!-- End of the table)", 
 CATALOG = load_config({}).catalog
 
 CHECKS = conformance.test_the_backend_gives_what_the_library_gives
-# For each column, the abilities of a ModelKind of which a family needs one, and the tests that it must be in.
-COLUMNS = {
+# For each part, the abilities of a ModelKind of which a family needs one, and the tests that it must be in.
+PARTS = {
     "Answers": ({"writes", "matches"}, [CHECKS]),
     "Log-probabilities": (
         {"scores"},
@@ -32,20 +32,9 @@ COLUMNS = {
     ),
     "Patching": ({"white_box"}, [patching.test_patches_have_the_effects_that_they_must_have]),
 }
-TITLES = {
-    "gemma3": "Gemma 3", "internvl3.5": "InternVL3.5", "llava-onevision-1.5": "LLaVA-OneVision-1.5",
-    "molmo": "Molmo (original)", "molmo2": "Molmo 2", "qwen2.5-vl": "Qwen2.5-VL", "qwen3-vl": "Qwen3-VL",
-    "qwen3.5": "Qwen3.5", "served": "Served", "siglip-base": "SigLIP", "smolvlm-500m": "SmolVLM",
-    "smolvlm2-500m": "SmolVLM2",
-}  # fmt: skip
+TITLES = {"molmo2": "Molmo 2 (no entry)", "served": "Served models"}
 STAND_INS = {"molmo", "served"}  # See test_molmo.py and test_served.py.
 NOT_IN_CATALOG = {"molmo2": CatalogEntry(checkpoint="any"), "served": CatalogEntry(checkpoint="any", kind="served")}
-REAL_WEIGHTS = {
-    "smolvlm-500m": "500M and 256M",
-    "smolvlm2-500m": "500M",
-    "siglip-base": "Base",
-    "served": "SmolVLM-256M under `transformers serve`",
-}
 
 
 def families_in(test):
@@ -54,33 +43,23 @@ def families_in(test):
     return {case if isinstance(case, str) else case.values[0] for case in mark.args[1]}
 
 
-def cell(name, kind, needs, tests):
-    if not any(getattr(kind, ability) for ability in needs):
-        return "-"
-    if name in STAND_INS:
-        return "stand-in"
-    return "yes" if all(name in families_in(test) for test in tests) else "untested"
-
-
-def catalog_cell(name):
-    if name in CATALOG:
-        return f"`{name}`"
-    return "`kind: served`" if name == "served" else "none"
-
-
-def row(name):
-    entry = CATALOG.get(name) or NOT_IN_CATALOG[name]
-    title = TITLES.get(name) or entry.published
-    cells = [cell(name, entry.model_kind, needs, tests) for needs, tests in COLUMNS.values()]
-    return [title, catalog_cell(name), *cells, REAL_WEIGHTS.get(name, "not run")]
+def parts_tested(name, kind):
+    parts = []
+    for part, (needs, tests) in PARTS.items():
+        is_possible = any(getattr(kind, ability) for ability in needs)
+        if is_possible and (name in STAND_INS or all(name in families_in(test) for test in tests)):
+            parts.append(part.lower())
+    return ", ".join(parts).capitalize() + (", against a stand-in" if name in STAND_INS else "")
 
 
 def table():
-    head = ["Family", "Catalog entry", *COLUMNS, "Real weights"]
-    rows = [row(name) for name in families_in(CHECKS) | STAND_INS]
-    rows.sort(key=lambda cells: cells[0].lower())
-    lines = [f"| {' | '.join(cells)} |\n" for cells in [head, ["---"] * len(head), *rows]]
-    return "\n" + "".join(lines) + "\n"
+    families = {}
+    for name in sorted(families_in(CHECKS) | STAND_INS):
+        entry = CATALOG.get(name) or NOT_IN_CATALOG[name]
+        title = f"`{name}`" if name in CATALOG else TITLES[name]
+        families.setdefault(parts_tested(name, entry.model_kind), []).append(title)
+    rows = [f"| {', '.join(titles)} | {parts} |\n" for parts, titles in families.items()]
+    return "\n| Family, by its catalog entry | Tested |\n|---|---|\n" + "".join(rows) + "\n"
 
 
 def test_the_docs_say_what_is_tested():
