@@ -134,7 +134,11 @@ def test_no_labels_collide_with_twelve_models(study, analysis):
             tables[name] = pd.concat([rows[~own], *(rows[own].assign(model=model) for model in models)])
     draw = analysis.part("figures").draw
     for name in set(names) - {"quantifier_curves_vaquum", "quantifier_curves_photos", "quantifier_alignment_ratings"}:
-        assert collisions(draw(name.replace(MODEL, models[0]), tables, models)) == [], name
+        figure = draw(name.replace(MODEL, models[0]), tables, models)
+        assert collisions(figure) == [], name
+        if figure.axes:
+            figure.stack()
+            assert collisions(figure) == [], f"{name} on a phone"
 
 
 def test_snakemakes_report_has_each_figure_under_its_question(study, tmp_path):

@@ -171,8 +171,8 @@ def reported(path, topic, category, name):
 def reported_figures(names):
     files = []
     for name in names:
-        png, pdf = paths.figure_files([name])
-        files += [reported(png, topic_of(name), category_of(name), name), pdf]
+        png, *other_forms = paths.figure_files([name])
+        files += [reported(png, topic_of(name), category_of(name), name), *other_forms]
     return files
 
 

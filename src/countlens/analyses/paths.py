@@ -53,4 +53,4 @@ def table_files(tables: Mapping[str, bool]) -> list[str]:
 
 
 def figure_files(names: Iterable[str]) -> list[str]:
-    return [f"results/figures/{name}.{suffix}" for name in names for suffix in ("png", "pdf")]
+    return [f"results/figures/{name}.{suffix}" for name in names for suffix in ("png", "pdf", "narrow.webp")]

@@ -19,7 +19,7 @@ class Counting(Analysis):
     tables |= dict.fromkeys(["readability", "model_comparisons", "errors", "errors_by", "questions"], False)
     tables |= {"image_dependence": False}
     sections: ClassVar = {
-        "Can it count?": ["accuracy", "accuracy_by_count", "f1_by_count", "errors_by", "confusion"],
+        "Can it count?": ["accuracy", "answer_vs_truth", "accuracy_by_count", "f1_by_count", "errors_by", "confusion"],
         "What disturbs it?": ["settings", "comparisons", "f1_open_closed"],
     }
     numbers: ClassVar = {
@@ -28,6 +28,7 @@ class Counting(Analysis):
         "f1_by_count": "accuracy_by_count model dataset prompt count f1 f1_low f1_high",
         "f1_open_closed": "accuracy_by_count model dataset prompt count f1 f1_low f1_high",
         "errors_by": "errors_by model column value n accuracy error error_low error_high bias median_error",
+        "answer_vs_truth": "confusion dataset prompt truth predicted n",
         "confusion": "confusion dataset prompt truth predicted n",
         "comparisons": "comparisons model comparison level n groups first second difference ci_low ci_high p_value",
     }
@@ -81,6 +82,7 @@ class Counting(Analysis):
         }
         return [
             *(name for name, is_wanted in wanted.items() if is_wanted),
+            *(f"answer_vs_truth/{model}" for model in counting),
             *(f"confusion/{model}" for model in counting),
             *(f"errors_by/{name}" for name in self._photos()),
         ]
