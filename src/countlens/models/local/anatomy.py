@@ -127,6 +127,29 @@ class Anatomy:
         with replaced(self.vision, forward):
             yield rewind
 
+    @contextmanager
+    def outer_vision_blocks_only(self) -> Iterator[None]:
+        """Skip the vision blocks between the first and the last: each of them repeats the first one's output.
+
+        An encoder that is no stack of blocks of one shape, such as a convolutional one, runs whole.
+        """
+        has_stack = any(isinstance(module, nn.ModuleList) for module in self.vision.modules())
+        blocks = self.vision_blocks if has_stack else []
+        shapes = {tuple(weight.shape for weight in block.parameters()) for block in blocks}
+        if len(shapes) != 1:
+            yield
+            return
+        outputs: list[BlockOutput] = []
+
+        def keep(_module: nn.Module, _args: Args, output: BlockOutput) -> None:
+            outputs[:] = [output]
+
+        with ExitStack() as changes:
+            changes.enter_context(blocks[0].register_forward_hook(keep))
+            for block in blocks[1:-1]:
+                changes.enter_context(replaced(block, lambda *_, **__: outputs[0]))
+            yield
+
 
 def block_stack(vision: nn.Module) -> nn.ModuleList:
     """A vision encoder's largest stack with attention in it. Qwen3-VL has a stack of projections too."""
