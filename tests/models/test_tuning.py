@@ -8,7 +8,7 @@ from transformers.models.siglip.modeling_siglip import SiglipMLP, SiglipVisionCo
 
 from countlens.inference.batching import images_of
 from countlens.inference.conformance import check_rows
-from countlens.models.local.cpu import Tuning
+from countlens.models.local.cpu import Tuning, gelu_by_sigmoid
 from countlens.models.local.generative import WhiteBox
 from countlens.models.local.runtime import Runtime
 from countlens.models.protocols import Answers, Matches, Scores
@@ -68,7 +68,7 @@ def test_gradients_reach_tuned_layers_and_plain_ends_with_its_block(load, instru
     assert (first_mlp(model.model).fc1 in model._tuning._packed) == repacks
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (4, 1), (2, 8), (1, 17), (3, 700)])
+@pytest.mark.parametrize("shape", [(1, 1), (4, 1), (2, 8), (1, 33), (3, 700)])
 def test_every_route_equals_the_librarys_layers(shape):
     torch.manual_seed(0)
     mlp = SiglipMLP(SiglipVisionConfig(hidden_size=8, intermediate_size=24)).requires_grad_(False)
@@ -76,6 +76,15 @@ def test_every_route_equals_the_librarys_layers(shape):
     expected = mlp(x)
     Tuning(mlp, [], Runtime(torch.device("cpu"), torch.float32))
     torch.testing.assert_close(mlp(x), expected)
+
+
+def test_gelu_by_sigmoid_is_pytorchs_at_every_magnitude_and_leaves_its_input():
+    sizes = torch.logspace(-30, 30, 3000)
+    states = torch.stack([sizes, -sizes, torch.linspace(-8, 8, 3000)]).T  # Not contiguous
+    before = states.clone()
+    expected = torch.nn.functional.gelu(states.double(), approximate="tanh").float()
+    torch.testing.assert_close(gelu_by_sigmoid(states), expected, rtol=1e-6, atol=1e-7)
+    assert torch.equal(states, before)
 
 
 @pytest.mark.parametrize("name", ["qwen2-vl", "clip", "coca"])

@@ -1,9 +1,11 @@
 """The same arithmetic, faster, on a CPU. The benchmark case `cpu-tuning` measures what each part gains."""
 
 import ctypes
+import math
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -19,14 +21,11 @@ _ATTENTION_NAME = "countlens_cpu"
 _PACKING_NEEDS = {torch.bfloat16: "avx512_bf16", torch.float32: "avx512_f"}
 _MOST_PACKED_BYTES = 4e9
 _SCORES_IN_CACHE = 2**21
-_ROWS_IN_CACHE = 1024
-_FEW_ROWS = 16  # Up to here, as in decoding, oneDNN makes better use of several threads than PyTorch's default.
+_ROWS_IN_CACHE = 128
+_FEW_ROWS = 32  # Up to here, as in decoding, oneDNN makes better use of several threads than PyTorch's default.
 # The numbers of two options of glibc's mallopt.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_MAX = -4
-
-_Product = Callable[[nn.Linear, Tensor, bool], Tensor]
-"""Applies a linear layer to states and, if the flag is set, GELU to the result."""
 
 
 class _Packed(NamedTuple):
@@ -35,7 +34,7 @@ class _Packed(NamedTuple):
 
 
 class Tuning:
-    """Gives a model's linear layers a faster route, on which some also apply the activation that follows them.
+    """Gives a model's linear layers a faster route. With packed weights, some also apply the GELU that follows them.
 
     No later change to the model is hidden by that. A layer that a gradient reaches takes the plain route, one that is
     wrapped or has a hook leaves its activation alone, and `refresh` notices weights that have changed.
@@ -59,9 +58,14 @@ class Tuning:
         weight_bytes = sum(weight.nbytes for weight in parts.parameters())
         if packing_pays(runtime.dtype) and weight_bytes <= _MOST_PACKED_BYTES:
             vision.register_forward_pre_hook(lambda *_: self.refresh())
-            self._reroute_all(parts, self._with_packed_weights)
+            for parent, linear in _linear_layers(parts):
+                self._use_packed_weights(linear, parent)
         elif runtime.dtype == torch.float32 and _has_instructions("avx2"):
-            self._reroute_all(parts, _with_own_weights)
+            for _, linear in _linear_layers(parts):
+                linear.forward = partial(self._with_own_weights, linear)  # type: ignore[method-assign]
+            for module in parts.modules():
+                if type(module) is GELUTanh:
+                    module.forward = partial(self._gelu, module)
 
     def refresh(self) -> None:
         """Drop the packed copies of weights that have changed. This runs before each batch of images.
@@ -74,7 +78,7 @@ class Tuning:
 
     @contextmanager
     def off(self) -> Iterator[None]:
-        """Within the block, all linear layers take PyTorch's own route."""
+        """Within the block, all linear layers and activations take PyTorch's own route."""
         self._on = False
         try:
             yield
@@ -82,13 +86,20 @@ class Tuning:
             self._on = True
             self.refresh()
 
-    def _reroute_all(self, parts: nn.Module, product: _Product) -> None:
-        for parent in list(parts.modules()):
-            for child in parent.children():
-                if type(child) is nn.Linear:
-                    self._reroute(child, parent, product)
+    def _with_own_weights(self, linear: nn.Linear, input: Tensor) -> Tensor:
+        """The route in float32 that needs no copy of the weights."""
+        n_rows = input.shape[:-1].numel()
+        if self._on and 1 < n_rows <= _FEW_ROWS and not _is_trained(linear, input):
+            return internals.onednn_linear(input, linear.weight, linear.bias, gelu=False)
+        return nn.Linear.forward(linear, input)
 
-    def _reroute(self, linear: nn.Linear, parent: nn.Module, product: _Product) -> None:
+    def _gelu(self, gelu: nn.Module, input: Tensor) -> Tensor:
+        if self._on and input.dtype == torch.float32 and not _is_trained(gelu, input):
+            return gelu_by_sigmoid(input)
+        output: Tensor = GELUTanh.forward(gelu, input)
+        return output
+
+    def _use_packed_weights(self, linear: nn.Linear, parent: nn.Module) -> None:
         gelu: Any = getattr(parent, "activation_fn", None)
         feeds_gelu = isinstance(gelu, GELUTanh) and getattr(parent, "fc1", None) is linear
 
@@ -96,7 +107,7 @@ class Tuning:
             if _is_trained(linear, input) or not self._on:
                 return nn.Linear.forward(linear, input)
             activate = feeds_gelu and _nothing_between(parent, linear, gelu)
-            output = product(linear, input, activate)
+            output = self._with_packed_weights(linear, input, activate)
             self._activated = output if activate else None
             return output
 
@@ -121,14 +132,18 @@ def packing_pays(dtype: torch.dtype) -> bool:
     return dtype in _PACKING_NEEDS and _has_instructions(_PACKING_NEEDS[dtype])
 
 
-def _with_own_weights(linear: nn.Linear, states: Tensor, gelu: bool) -> Tensor:
-    """The route in float32 that needs no copy of the weights."""
-    if gelu:
-        return _linear_and_gelu_in_blocks(linear, states)
-    n_rows = states.shape[:-1].numel()
-    if 1 < n_rows <= _FEW_ROWS:
-        return internals.onednn_linear(states, linear.weight, linear.bias, gelu=False)
-    return nn.Linear.forward(linear, states)
+def gelu_by_sigmoid(states: Tensor) -> Tensor:
+    """GELU's tanh form, x (1 + tanh u) / 2, as x sigmoid(2 u). PyTorch's tanh takes twice as long as these four steps.
+
+    Here u is sqrt(2 / pi) (x + 0.044715 x^3). The rows go block by block, which keeps them in the cache between steps.
+    """
+    slope = 2 * math.sqrt(2 / math.pi)
+    rows = states.reshape(-1, states.shape[-1])
+    output = rows.new_empty(rows.shape)
+    for x, result in zip(rows.split(_ROWS_IN_CACHE), output.split(_ROWS_IN_CACHE), strict=True):
+        torch.addcmul(x.new_tensor(slope), x, x, value=0.044715 * slope, out=result)  # 2 u / x
+        result.mul_(x).sigmoid_().mul_(x)
+    return output.view(states.shape)
 
 
 def keep_freed_memory() -> None:
@@ -179,10 +194,18 @@ def _make_contiguous(_module: nn.Module, _args: object, output: object) -> objec
     return output.contiguous() if isinstance(output, Tensor) else output
 
 
-def _is_trained(linear: nn.Linear, states: Tensor) -> bool:
+def _linear_layers(model: nn.Module) -> Iterator[tuple[nn.Module, nn.Linear]]:
+    """Each plain linear layer, after the module that holds it."""
+    for parent in model.modules():
+        for child in parent.children():
+            if type(child) is nn.Linear:
+                yield parent, child
+
+
+def _is_trained(layer: nn.Module, states: Tensor) -> bool:
     if not torch.is_grad_enabled():
         return False
-    return states.requires_grad or any(weight.requires_grad for weight in linear.parameters())
+    return states.requires_grad or any(weight.requires_grad for weight in layer.parameters())
 
 
 def _nothing_between(mlp: nn.Module, linear: nn.Linear, gelu: nn.Module) -> bool:
@@ -191,17 +214,6 @@ def _nothing_between(mlp: nn.Module, linear: nn.Linear, gelu: nn.Module) -> bool
         return False
     hooked = internals.has_output_hook(linear) or internals.has_input_hook(gelu) or internals.has_output_hook(gelu)
     return not hooked
-
-
-def _linear_and_gelu_in_blocks(linear: nn.Linear, states: Tensor) -> Tensor:
-    """A batch's widest activations don't fit in the cache, so each block is activated before the next is computed."""
-    rows = states.reshape(-1, linear.in_features)
-    output = rows.new_empty(len(rows), linear.out_features)
-    bias = rows.new_zeros(()) if linear.bias is None else linear.bias
-    for block, results in zip(rows.split(_ROWS_IN_CACHE), output.split(_ROWS_IN_CACHE), strict=True):
-        torch.addmm(bias, block, linear.weight.T, out=results)
-        torch.ops.aten.gelu_(results, approximate="tanh")
-    return output.view(*states.shape[:-1], linear.out_features)
 
 
 def _checksum(linear: nn.Linear) -> Tensor:
