@@ -23,10 +23,11 @@ from countlens.models.local.lora import adapted
 from countlens.models.specs import ModelSource
 
 SETTINGS = CONFIG.repair.adapter
+_SCENES = 2
 
 
 def adapter(source: ModelSource) -> Iterator[Result]:
-    """One batch of scenes for as many epochs as the default has, in float32 and with no anchor."""
+    """Two scenes as one batch, for as many epochs as the default has, in float32 and with no anchor."""
     model = load_white_box(source, "float32")
     plain = PlainModel(model)
     full_stop = model.prompter.reply_tokens("7.")[-1]
@@ -44,7 +45,7 @@ def adapter(source: ModelSource) -> Iterator[Result]:
 
 
 def _one_batch(model: WhiteBox, folder: Path) -> list[Example]:
-    scenes = practice(PLAN).model_copy(update={"scenes": SETTINGS.batch_size, "validation_scenes": 0})
+    scenes = practice(PLAN).model_copy(update={"scenes": _SCENES, "validation_scenes": 0})
     dataset = folder / "practice.parquet"
     draw_practice(scenes, dataset)
     return counting_examples(model, [dataset], "train", folder)

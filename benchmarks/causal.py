@@ -49,7 +49,7 @@ def chain_ends() -> TwoScenes:
     )
 
 
-def causal(source: ModelSource, n_depths: int = 9) -> Iterator[Result]:
+def causal(source: ModelSource, n_depths: int = 3) -> Iterator[Result]:
     """One pair in both directions, at the three sites of the decoder, in float32."""
     model = load_white_box(source, "float32")
     scenes = chain_ends()

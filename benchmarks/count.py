@@ -41,7 +41,7 @@ def count(source: ModelSource, exported: Path | None = None) -> Iterator[Result]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         counter = exported.resolve() if exported else save_untrained_counter(source, _CLASSES, folder / "counter")
-        yield from pace(source, counter, _photos(folder / "few", 6, (640, 480)))
+        yield from pace(source, counter, _photos(folder / "few", 4, (640, 480)))
         yield _many_photos(folder)
         gigabytes, seconds = _command(counter, _photos(folder / "large", 1, (8660, 5774)))
         yield Result("count-50-megapixels", NONE, seconds, NONE, f"the whole command; peak {gigabytes:.2f} GB")
@@ -76,14 +76,14 @@ def _count(counter: Counter, files: list[bytes], labels: list[str]) -> None:
 
 
 def _many_photos(folder: Path) -> Result:
-    """On a tiny encoder, since a real one would take a quarter of an hour, and in one shard, so that a leak shows."""
+    """On a tiny encoder, since a real one would take many minutes, and in one shard, so that a leak shows."""
     tiny = ModelSource(**overrides("smolvlm-500m", folder))
     counter = save_untrained_counter(tiny, _CLASSES, folder / "tiny-counter")
     config = folder / "one-shard.yaml"
     config.write_text("inference: {shard_size: 1000}")
-    few, few_s = _command(counter, _photos(folder / "hundred", 100, (640, 480)), "--config", config)
-    many, many_s = _command(counter, _photos(folder / "thousand", 1000, (640, 480)), "--config", config)
-    note = f"a tiny encoder; ten times the time of 100 photos, against 1,000; peak {few:.2f} and {many:.2f} GB"
+    few, few_s = _command(counter, _photos(folder / "fifty", 50, (640, 480)), "--config", config)
+    many, many_s = _command(counter, _photos(folder / "five-hundred", 500, (640, 480)), "--config", config)
+    note = f"a tiny encoder; ten times the time of 50 photos, against 500; peak {few:.2f} and {many:.2f} GB"
     return Result("count-memory", 10 * few_s, many_s, NONE, note)
 
 

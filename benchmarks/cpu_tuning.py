@@ -33,7 +33,7 @@ _DECODER_LAYERS = 4  # Enough that the weights don't stay in the cache, as in th
 Work = Callable[[], Tensor]
 
 
-def cpu_tuning(n_images: int = 4, repeats: int = 7) -> Iterator[Result]:
+def cpu_tuning(n_images: int = 4, repeats: int = 5) -> Iterator[Result]:
     """One result for each part that this CPU uses."""
     # In a new process, since glibc's settings can't be taken back.
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
@@ -89,8 +89,9 @@ def _attention(block: SiglipEncoderLayer, states: Tensor, repeats: int) -> Resul
 def _vision_mlp(mlp: nn.Module, states: Tensor, runtime: Runtime, repeats: int) -> Result:
     untuned = copy.deepcopy(mlp)
     cpu.Tuning(nn.Identity(), [mlp], runtime)
-    note = f"a vision block's MLP on {len(states)} images, {_route(runtime)}"
-    return _compare("mlp", lambda: untuned(states), lambda: mlp(states), repeats, note)
+    part = "packing" if cpu.packing_pays(runtime.dtype) else "gelu"
+    note = f"a vision block's MLP on {len(states)} images"
+    return _compare(part, lambda: untuned(states), lambda: mlp(states), repeats, note)
 
 
 def _decoding(n_rows: int, runtime: Runtime, repeats: int) -> list[Result]:

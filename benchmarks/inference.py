@@ -34,7 +34,7 @@ def inference(source: ModelSource) -> Iterator[Result]:
 
 
 def dual_encoder() -> Iterator[Result]:
-    samples = sample_rows(scene_set("baseline", objects=["magenta circle"], chains=8), 72)
+    samples = sample_rows(scene_set("baseline", objects=["magenta circle"], chains=8), 32)
     source = CONFIG.catalog["siglip-base"].source
     for dtype, case in precisions("dual-encoder").items():
         yield _dual_encoder(load(source, dtype), case, samples)
@@ -61,12 +61,19 @@ def _inference(model: WhiteBox, case: str, samples: list[Sample]) -> Result:
     plain.answer(images_of(samples[:1]), ["Warm up."], 2)
     flops = _count_flops(model, one_pass)  # This warms up our side.
     theirs, plain_s = timed(four_passes)
-    rate_before = _matrix_rate(model.runtime)
     predictions, ours_s = timed(one_pass)
-    rate = (rate_before + _matrix_rate(model.runtime)) / 2
-
     ours = _answers(predictions, CLOSED) + _answers(predictions, OPEN)
-    note = f"{len(samples)} images; {100 * flops / ours_s / rate:.0f}% of the matrix rate of {rate / 1e9:.0f} GFLOP/s"
+
+    # Decoding waits for the weights once for each batch, so the share of the rate depends on the batch's size.
+    repeats = max(CONFIG.inference.batch_size // len(samples), 1)
+    full_batch = samples * repeats
+    rate_before = _matrix_rate(model.runtime)
+    _, full_batch_s = timed(lambda: _predict(model, questions, full_batch, batch_size=len(full_batch)))
+    rate = (rate_before + _matrix_rate(model.runtime)) / 2
+    note = (
+        f"{len(samples)} images; {100 * flops / ours_s / rate:.0f}% of the matrix rate of {rate / 1e9:.0f} GFLOP/s, "
+        f"and {100 * repeats * flops / full_batch_s / rate:.0f}% in a batch of {len(full_batch)}"
+    )
     return Result(case, plain_s, ours_s, share_equal(ours, theirs), note)
 
 

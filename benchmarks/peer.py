@@ -6,8 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -15,16 +14,15 @@ import yaml
 from snakemake.utils import available_cpu_count
 from transformers import AutoProcessor
 
-from benchmarks.subjects import NEW_TOKENS, default_questions, scene_set
+from benchmarks.photos import write_photos
+from benchmarks.subjects import NEW_TOKENS
 from benchmarks.timing import Result, share_equal, timed
-from countlens.datasets.scenes.settings import sample_rows
-from countlens.inference.specs import OPEN
+from countlens.core.errors import InputError
 from countlens.models.local.fetch import fetch_model
 from countlens.models.local.runtime import choose_runtime
 from countlens.models.specs import ModelSource
 
 PEER = Path(".venv-peer/bin/python").absolute()  # `make bench` installs it.
-LABELS = ["magenta circles", "red squares", "green triangles", "yellow stars"]
 _BATCH = 8
 # Left alone, its loader for any transformers model takes the class that has no output head, always in bfloat16, and it
 # hands the processor an empty `audios`, which our release of transformers refuses.
@@ -65,21 +63,30 @@ metric_list: [{{metric: right, aggregation: mean, higher_is_better: true}}]
 """
 
 
-def peer(source: ModelSource, n_images: int = 48) -> Iterator[Result]:
-    """Both tools run in the dtype that `auto` takes here."""
-    _run(PEER, "-c", _SET_UP)  # Its first imports read cold files. Ours are warm.
+def peer(source: ModelSource, case: str, photos: Path, n_images: int, n_labels: int) -> Iterator[Result]:
+    """Both tools run in the dtype that `auto` takes here, and each begins with an empty folder."""
     with tempfile.TemporaryDirectory() as temporary:
-        model = Path(temporary, "model")
+        folder = Path(temporary)
+        write_photos(photos, folder / "photos", n_images, n_labels)
+        _warm_up_peer()
+        model = folder / "model"
         _copy_checkpoint(source, model)
-        for file in model.glob("*.safetensors"):  # Nor shall the first tool pay for cold weights.
+        for file in model.glob("*.safetensors"):  # The first tool shall not pay for cold weights.
             file.read_bytes()
-        for case, labels in (("peer", LABELS), ("peer-one-question", LABELS[:1])):
-            folder = Path(temporary, case)
-            asked = _write_photos(folder / "photos", n_images, labels)
-            theirs, peer_s = timed(partial(_theirs, model, folder, asked))
-            ours, ours_s = timed(partial(_ours, model, folder, asked))
-            note = f"{n_images} images, {len(asked)} questions, {choose_runtime().dtype_name}"
-            yield Result(case, peer_s, ours_s, share_equal(ours, theirs), note)
+
+        _, ours_s = timed(partial(_run_ours, model, folder))
+        asked = _our_answers(folder)
+        theirs, peer_s = timed(partial(_theirs, model, folder, asked[["path", "question", "count"]]))
+    note = f"{n_images} photos, {len(asked)} questions, {choose_runtime().dtype_name}"
+    yield Result(case, peer_s, ours_s, share_equal(list(asked["answer"]), theirs), note)
+
+
+@cache
+def _warm_up_peer() -> None:
+    """Its first imports read cold files. Ours are warm."""
+    if not PEER.is_file():
+        raise InputError(f"This case needs lmms-eval, and there is no {PEER}. Run `make .venv-peer/installed`.")
+    _run(PEER, "-c", _SET_UP)
 
 
 def _copy_checkpoint(source: ModelSource, folder: Path) -> None:
@@ -92,26 +99,7 @@ def _copy_checkpoint(source: ModelSource, folder: Path) -> None:
             (folder / file.name).symlink_to(file.resolve())
 
 
-def _write_photos(folder: Path, n_images: int, labels: list[str]) -> pd.DataFrame:
-    """Save scenes as a folder of photos. The table has a row for each question about each of them."""
-    folder.mkdir(parents=True)
-    questions = default_questions(OPEN)
-    scenes = sample_rows(scene_set("baseline", objects=["magenta circle"], chains=8), n_images)
-    rows = []
-    for index, scene in enumerate(scenes):
-        file = folder / f"{index}.png"
-        file.write_bytes(scene.image)
-        for label in labels:
-            count = scene.count if label == scene.label else 0
-            text = questions.text(replace(scene, label=label), questions.ways[0])
-            rows.append({"file_name": file.name, "label": label, "count": count, "path": str(file), "question": text})
-    asked = pd.DataFrame(rows)
-    asked[["file_name", "label", "count"]].to_csv(folder / "metadata.csv", index=False)
-    return asked
-
-
-def _ours(model: Path, folder: Path, asked: pd.DataFrame) -> list[str]:
-    """Run `countlens evaluate`, and return its answers in the order of `asked`."""
+def _run_ours(model: Path, folder: Path) -> None:
     study = folder / "study"
     study.mkdir()
     config = {
@@ -124,13 +112,15 @@ def _ours(model: Path, folder: Path, asked: pd.DataFrame) -> list[str]:
     countlens = Path(sys.executable).with_name("countlens")
     _run(countlens, "evaluate", model, folder / "photos", "-d", study)
 
-    answers = pd.read_parquet(study / "results/answers/model/photos.parquet")
-    photos = pd.read_parquet(study / "results/datasets/photos.parquet", columns=["id", "image"])
-    said = {}
-    for row in photos.merge(answers, on="id").itertuples():
-        file_name = Path(row.image["path"]).name
-        said[file_name, row.question] = row.raw.strip()
-    return [said[row.file_name, row.question] for row in asked.itertuples()]
+
+def _our_answers(folder: Path) -> pd.DataFrame:
+    """A row for each question that `countlens evaluate` asked, with its photo's path, the count and the answer."""
+    answers = pd.read_parquet(folder / "study/results/answers/model/photos.parquet")
+    photos = pd.read_parquet(folder / "study/results/datasets/photos.parquet", columns=["id", "image", "count"])
+    asked = photos.merge(answers[["id", "question", "raw"]], on="id")
+    asked["path"] = [str(folder / "photos" / Path(image["path"]).name) for image in asked["image"]]
+    asked["answer"] = asked["raw"].str.strip()
+    return asked
 
 
 def _theirs(model: Path, folder: Path, asked: pd.DataFrame) -> list[str]:

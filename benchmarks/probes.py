@@ -29,22 +29,17 @@ def probes(chains: int = 56, width: int = 3584) -> Iterator[Result]:
     plain_s: dict[str, float] = {}
     equal: dict[str, list[bool]] = {}
     for split, (labels, folds) in probing.tasks.items():
-        timed_folds = folds if split == "paper" else folds[:1]
-        times, equal[split] = [], []
-        for fold in timed_folds:
-            theirs, seconds = timed(partial(_plain_fold, features, labels, fold))
-            ours, _ = predict_fold(gram, labels, fold, SETTINGS.C)
-            times.append(seconds)
-            equal[split] += list(ours == theirs)
-        plain_s[split] = len(folds) * float(np.mean(times))
+        theirs, seconds = timed(partial(_plain_fold, features, labels, folds[0]))
+        ours, _ = predict_fold(gram, labels, folds[0], SETTINGS.C)
+        equal[split] = list(ours == theirs)
+        plain_s[split] = len(folds) * seconds
 
-    size = f"{len(samples)} x {width}"
+    note = f"{len(samples)} x {width}; the control's time is scaled up from the first fold of each split"
     ours_s = run_seconds(paper_probing(samples), states)
-    yield Result("probes", plain_s["paper"], ours_s, 100 * np.mean(equal["paper"]), size)
+    yield Result("probes", plain_s["paper"], ours_s, 100 * np.mean(equal["paper"]), note)
 
     ours_s = run_seconds(probing, states)
     agreement = 100 * np.mean(list(chain.from_iterable(equal.values())))
-    note = f"{size}; the other splits' times are scaled up from their first fold"
     yield Result("probes-all-splits", sum(plain_s.values()), ours_s, agreement, note)
 
 

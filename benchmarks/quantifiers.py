@@ -26,7 +26,7 @@ class _Answers:
 
 def quantifiers(source: ModelSource) -> Iterator[Result]:
     model = load_white_box(source, "float32")
-    samples = sample_rows(scene_set("quantifier-scenes"), 2)
+    samples = sample_rows(scene_set("quantifier-scenes"), 1)
     asker = Asker(model, narrowed(QuantifierAsking, CONFIG.quantifiers, dtype="float32"))
     plain = PlainModel(model)
     before_reply = model.prompter.tokenizer.decode(model.prompter.lead)
@@ -34,7 +34,7 @@ def quantifiers(source: ModelSource) -> Iterator[Result]:
     theirs, plain_s = timed(lambda: _a_pass_each(plain, asker, samples, before_reply))
     ours, ours_s = timed(lambda: _one_batch(asker, samples))
     same = share_equal(ours.texts, theirs.texts)
-    note = f"{len(samples)} images; largest gap in log-probability; {same:.0f}% the same ratings, choices and counts"
+    note = f"one image; largest gap in log-probability; {same:.0f}% the same ratings, choices and counts"
     yield Result("quantifiers", plain_s, ours_s, largest_gap(ours.log_probs, theirs.log_probs), note)
 
 

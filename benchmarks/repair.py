@@ -19,8 +19,8 @@ from countlens.models.specs import ModelSource
 
 _SIGNAL = 5  # A repaired head then scores 50 to 70%, as SmolVLM-500M's does.
 _DIGIT_LEAD = 25  # Added to each digit's logit: a real model's states already favour digits over all other tokens.
-# The rate that the default search picks for both methods. At lower ones, neither has converged after 50 epochs.
-_SETTINGS = narrowed(HeadTraining, CONFIG.repair, learning_rates=[1e-2], anchor_weight=0)
+# The rate that the default search picks for both methods. At lower ones, neither converges in so few epochs.
+_SETTINGS = narrowed(HeadTraining, CONFIG.repair, learning_rates=[1e-2], epochs=15, anchor_weight=0)
 
 
 def repair(source: ModelSource) -> Iterator[Result]:
@@ -47,7 +47,8 @@ def _repair(case: str, weight: Tensor, digits: list[int]) -> Result:
 
     ours = _accuracy(weight.index_copy(0, of_rows.tokens, of_rows.rows.to(weight)), test)
     theirs = _accuracy(of_whole.rows, test)
-    note = f"{len(train.state)} states, no anchors; accuracy {ours:.1f} (on cpu) minus {theirs:.1f} (on {device})"
+    size = f"{len(train.state)} states, {_SETTINGS.epochs} epochs, no anchors"
+    note = f"{size}; accuracy {ours:.1f} (on cpu) minus {theirs:.1f} (on {device})"
     return Result(case, plain_s, ours_s, ours - theirs, note)
 
 

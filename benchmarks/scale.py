@@ -31,10 +31,10 @@ class _Cost(NamedTuple):
 
 def scale(source: ModelSource) -> Iterator[Result]:
     small = _in_own_process(partial(infer, source, chains=1))
-    large = _in_own_process(partial(infer, source, chains=10))
+    large = _in_own_process(partial(infer, source, chains=8))
     peaks = f"peak {small.peak_gigabytes:.2f} and {large.peak_gigabytes:.2f} GB in all"
-    note = f"ten times the time of 8 images, against 80; {peaks}"
-    yield Result("scale-inference", 10 * small.seconds, large.seconds, NONE, note)
+    note = f"eight times the time of 4 images, against 32; {peaks}"
+    yield Result("scale-inference", 8 * small.seconds, large.seconds, NONE, note)
 
     probe = _in_own_process(_probe)
     note = f"17,496 x 3,584 with the paper's folds; peak {probe.peak_gigabytes:.1f} GB"
@@ -44,13 +44,13 @@ def scale(source: ModelSource) -> Iterator[Result]:
 
 
 def infer(source: ModelSource, chains: int) -> _Cost:
-    """One shard with eight images for each chain."""
+    """One shard with four images for each chain."""
     from benchmarks.subjects import default_questions, load, scene_set
     from countlens.datasets.jobs import draw_scenes
     from countlens.inference.shard import infer_shard
     from countlens.inference.specs import CLOSED, OPEN, Asking
 
-    scenes = scene_set("baseline", objects=["red star"], counts=list(range(1, 9)), chains=chains)
+    scenes = scene_set("baseline", objects=["red star"], counts=[1, 2, 3, 4], chains=chains)
     model = load(source, "auto")
     settings = Asking(dtype="auto", ways=tuple(default_questions(CLOSED, OPEN).ways), keep="layers")
     with tempfile.TemporaryDirectory() as folder:
@@ -61,7 +61,7 @@ def infer(source: ModelSource, chains: int) -> _Cost:
             answers, states = Path(folder, "answers.parquet"), Path(folder, "states.h5")
             infer_shard(model, dataset, settings, (0, n_shards), batch_size=4, answers=answers, states=states)
 
-        first_shard(n_shards=chains)  # Warms up, on eight images.
+        first_shard(n_shards=4 * chains)  # Warms up, on one image.
         _, seconds = timed(lambda: first_shard(n_shards=1))
     return _Cost(seconds, _peak_gigabytes() + torch.cuda.max_memory_allocated() / 1e9)
 
