@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from countlens.scoring.words import counted
 
@@ -10,8 +10,8 @@ MIN_GROUPS = 6  # With fewer, no paired test can reach 5%.
 
 RULE = (
     f"A difference is called clear only if it rests on at least {MIN_GROUPS} groups, its 95% interval excludes zero, "
-    "and a paired test gives p < 0.05. Where it is one of several, such as a repair's other tests or the pairs of "
-    "models in a ranking, p is first multiplied by their number."
+    "and a paired test gives p < 0.05. Where it is one of several, p is first corrected for their number: by "
+    "Holm's method in a table with the column p_holm, and otherwise by multiplying it with that number."
 )
 
 
@@ -65,6 +65,9 @@ class Change:
     groups: float
     among: int = 1  # Of how many differences it is one. The more there are, the likelier one looks clear by luck.
 
+    def with_p_value(self, p_value: float) -> "Change":
+        return replace(self, p_value=p_value)
+
     @property
     def has_enough_groups(self) -> bool:
         return self.groups >= MIN_GROUPS
@@ -96,9 +99,12 @@ class Change:
 
 
 def is_clear(row: Mapping[str, float]) -> bool:
-    """RULE, for a row of any table that has the columns `groups`, `ci_low`, `ci_high` and `p_value`."""
+    """RULE, for a row of any table that has the columns `groups`, `ci_low`, `ci_high` and `p_value`.
+
+    Where the table has `p_holm`, that decides.
+    """
     interval = Interval(row["ci_low"], row["ci_high"])
-    return Change(math.nan, interval, row["p_value"], row["groups"]).is_clear
+    return Change(math.nan, interval, row.get("p_holm", row["p_value"]), row["groups"]).is_clear
 
 
 def holm(p_values: Iterable[float]) -> list[float]:
@@ -106,12 +112,16 @@ def holm(p_values: Iterable[float]) -> list[float]:
 
     NaN stands for a test that could not be made. It stays NaN, and is not counted.
     """
-    from statsmodels.stats.multitest import multipletests  # Slow to import, and planning never needs it
-
     corrected = list(p_values)
     tested = [position for position, p_value in enumerate(corrected) if not math.isnan(p_value)]
-    if len(tested) > 1:
-        _, adjusted, _, _ = multipletests([corrected[position] for position in tested], method="holm")
-        for position, p_value in zip(tested, adjusted, strict=True):
-            corrected[position] = float(p_value)
+    highest = 0.0
+    for rank, position in enumerate(sorted(tested, key=corrected.__getitem__)):
+        # The smallest is multiplied by the number of tests, the next by one less, and none falls below an earlier one.
+        highest = max(highest, (len(tested) - rank) * corrected[position])
+        corrected[position] = min(highest, 1.0)
     return corrected
+
+
+def groups_needed(n_tests: int) -> int:
+    """The fewest groups with which one of so many paired tests can be clear. The least p of G groups is 2 / 2^G."""
+    return max(math.floor(math.log2(2 * n_tests / 0.05)) + 1, MIN_GROUPS)

@@ -110,12 +110,18 @@ def _effective_size(rate: float, totals: _Totals) -> float:
 
 
 def difference(
-    first: ArrayLike, first_groups: ArrayLike, second: ArrayLike, second_groups: ArrayLike, test: bool = True
+    first: ArrayLike,
+    first_groups: ArrayLike,
+    second: ArrayLike,
+    second_groups: ArrayLike,
+    test: bool = True,
+    are_rates: bool = False,
 ) -> Difference:
     """100 times the mean of `first` minus that of `second`, paired by group.
 
     The p-value comes from flipping the sign of each group's share of the difference. With one sample in each group,
-    that is McNemar's exact test. It is NaN without `test`.
+    that is McNemar's exact test. It is NaN without `test`. `are_rates` says that the values are means of right and
+    wrong answers, whose interval is bounded as that of the answers themselves is.
     """
     first_totals, second_totals = _paired_totals(first, first_groups, second, second_groups)
     n_groups = first_totals.n_groups
@@ -126,7 +132,7 @@ def difference(
         return Difference(100 * value, np.nan, np.nan, np.nan)
 
     half = half_width(first_totals.resampled_means() - second_totals.resampled_means(), n_groups)
-    if np.asarray(first).dtype == bool:
+    if are_rates or np.asarray(first).dtype == bool:
         # Groups can agree exactly by chance. No interval is narrower than Wilson's for an event never seen.
         all_or_nothing = first_totals.is_all_or_nothing and second_totals.is_all_or_nothing
         size = n_groups if all_or_nothing else first_totals.sizes.sum()
@@ -139,6 +145,49 @@ def difference(
 
     p_value = _sign_flip_p_value(shares) if test else np.nan
     return Difference(100 * value, 100 * low, 100 * high, p_value)
+
+
+def unpaired_difference(
+    first: ArrayLike, first_groups: ArrayLike, second: ArrayLike, second_groups: ArrayLike
+) -> Difference:
+    """100 times the mean of `first` minus that of `second`, where each side has groups of its own.
+
+    The interval combines those of the two sides by Newcombe's method. The p-value comes from dealing whole groups out
+    to the two sides anew.
+    """
+    first_totals, second_totals = _totals(first, first_groups), _totals(second, second_groups)
+    value = round(float(first_totals.shares_of_mean().sum() - second_totals.shares_of_mean().sum()), 12) + 0.0
+    if min(first_totals.n_groups, second_totals.n_groups) < 2:
+        return Difference(100 * value, np.nan, np.nan, np.nan)
+
+    first_below, first_above = _margins(first, first_groups)
+    second_below, second_above = _margins(second, second_groups)
+    below, above = np.hypot(first_below, second_above), np.hypot(first_above, second_below)
+    low, high = (value - below, value + above) if below + above > _ROUNDING_ERROR else (np.nan, np.nan)
+    return Difference(100 * value, 100 * low, 100 * high, _permutation_p_value(first_totals, second_totals))
+
+
+def _margins(values: ArrayLike, groups: ArrayLike) -> tuple[float, float]:
+    """How far the interval of the values' mean reaches below and above it."""
+    if np.asarray(values).dtype == bool:
+        value, low, high = np.divide(accuracy(values, groups), 100)
+    else:
+        value, low, high = mean(values, groups)
+    return (0, 0) if np.isnan(low) else (value - low, high - value)
+
+
+def _permutation_p_value(first: _Totals, second: _Totals) -> float:
+    sums = np.concatenate([first.sums, second.sums])
+    sizes = np.concatenate([first.sizes, second.sizes])
+
+    def gap(one: NDArray[np.int64], other: NDArray[np.int64], axis: int) -> Floats:
+        """From the numbers of the groups on each side."""
+        one_mean, other_mean = (sums[side].sum(axis) / sizes[side].sum(axis) for side in (one, other))
+        gaps: Floats = np.round(one_mean - other_mean, 12)
+        return gaps
+
+    sides = np.split(np.arange(len(sums)), [first.n_groups])
+    return float(stats.permutation_test(sides, gap, n_resamples=_SIGN_FLIPS, batch=10 * _BATCH, rng=0).pvalue)
 
 
 def change(after: ArrayLike, before: ArrayLike, groups: ArrayLike, among: int = 1) -> Change:
@@ -227,4 +276,6 @@ def _sign_flip_p_value(shares: Floats) -> float:
     for _ in range(_SIGN_FLIPS // _BATCH):
         signs = rng.choice([-1.0, 1.0], (_BATCH, n_groups))
         n_as_large += int((np.abs(signs @ shares) >= observed).sum())
-    return (n_as_large + 1) / (_SIGN_FLIPS + 1)
+    # The draws can't show a p below 1 / 20,001, which would never be clear in a table of a thousand tests.
+    hoeffding_bound = 2 * np.exp(-(observed**2) / (2 * (shares**2).sum()))
+    return float(min((n_as_large + 1) / (_SIGN_FLIPS + 1), hoeffding_bound))

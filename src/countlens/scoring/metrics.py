@@ -21,6 +21,8 @@ TypedRow = TypeVar("TypedRow", bound="DataclassInstance")
 RUN = ["model", "dataset", "prompt"]
 """The columns that identify a run."""
 
+_SMALLEST_CAP = 10
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -67,6 +69,16 @@ def summarise(scored: pd.DataFrame) -> Summary:
         unparsed=100 * (1 - scored["parsed"].mean()),
         groups=scored["group"].nunique(),
     )
+
+
+def error_cap(truth: pd.Series) -> float:
+    """By how much an unread answer counts as off: the largest true count, and at least 10."""
+    return float(max(truth.max(), _SMALLEST_CAP))
+
+
+def capped_errors(scored: pd.DataFrame, cap: float | pd.Series) -> pd.Series:
+    """The absolute errors up to `cap`, so that no runaway answer decides their mean. An unread answer gets the cap."""
+    return (scored["predicted"] - scored["truth"]).abs().fillna(cap).clip(upper=cap)
 
 
 def f1_cases(truth: pd.Series, predicted: pd.Series, groups: pd.Series, count: int) -> tuple[pd.Series, pd.Series]:

@@ -8,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from countlens.core.files import write_text
+from countlens.scoring import latex
+from countlens.scoring.results_latex import results_to_latex
 
 # A spreadsheet runs a cell that starts with one of these characters, unless an apostrophe stands in front.
 _FORMULA = r"(?='*[=+\-@\t\r])"
@@ -16,27 +18,18 @@ _ADDED_APOSTROPHE = f"^'{_FORMULA}"
 _TEXT_COLUMNS = (
     "model", "other", "dataset", "prompt", "label", "train", "test", "column",
     "file", "raw", "id", "train_id", "test_id", "set_aside", "constant_classes", "worse_classes",
+    "model_name", "dataset_name", "condition", "reference", "differs",
 )  # fmt: skip
-_LATEX_ESCAPES = str.maketrans(
-    {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "*": "{*}",
-    }
-    | {character: f"\\{character}" for character in "&%$#_{}"}
-)
 
 
 def write_tables(tables: Mapping[str, pd.DataFrame], paths: Iterable[str | Path]) -> None:
     """Each path gets the table that its stem names, in the format of its suffix."""
     for path in map(Path, paths):
         table = tables[path.stem]
-        write_text(path, to_latex(table) if path.suffix == ".tex" else to_csv(table))
+        if path.suffix != ".tex":
+            write_text(path, to_csv(table))
+        else:
+            write_text(path, results_to_latex(table) if path.stem == "results" else to_latex(table))
 
 
 def read_tables(paths: Iterable[str | Path]) -> dict[str, pd.DataFrame]:
@@ -80,25 +73,21 @@ def read_csv(path: str | Path) -> pd.DataFrame:
 def to_latex(table: pd.DataFrame) -> str:
     """A tabular for the booktabs package."""
     alignment = "".join("r" if pd.api.types.is_numeric_dtype(dtype) else "l" for dtype in table.dtypes)
-    headings = [str(name).replace("_", " ").translate(_LATEX_ESCAPES) for name in table.columns]
+    headings = [latex.escape(str(name).replace("_", " ")) for name in table.columns]
 
-    lines = [rf"\begin{{tabular}}{{{alignment or 'l'}}}", r"\toprule", _latex_row(headings), r"\midrule"]
+    lines = [rf"\begin{{tabular}}{{{alignment or 'l'}}}", r"\toprule", latex.row(headings), r"\midrule"]
     for row in table.itertuples(index=False):
         cells = [_latex_cell(column, value) for column, value in zip(table.columns, row, strict=True)]
-        lines.append(_latex_row(cells))
+        lines.append(latex.row(cells))
     lines += [r"\bottomrule", r"\end{tabular}"]
     return "\n".join(lines) + "\n"
-
-
-def _latex_row(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"
 
 
 def _latex_cell(column: str, value: object) -> str:
     if pd.isna(value):
         return "--"
     if not isinstance(value, float):
-        return str(value).translate(_LATEX_ESCAPES)
+        return latex.escape(str(value))
     if column.endswith("_rate"):
         return f"{value:g}"
     decimals = 3 if column in ("mae", "rmse") else 2

@@ -13,6 +13,7 @@ from countlens.datasets.roles import BASELINE, CLUSTERED, DISTRACTORS, NOT_TESTS
 from countlens.inference.specs import CLOSED
 from countlens.scoring import intervals
 from countlens.scoring.answers import asked_alike
+from countlens.scoring.certainty import holm
 from countlens.scoring.metrics import typed_table_by
 
 _SCENE = ["label", "group", "truth"]  # The target, the layout and the count
@@ -78,8 +79,12 @@ def same_scenes(first: pd.DataFrame, second: pd.DataFrame) -> tuple[pd.DataFrame
 
 
 def comparisons_table(scored: pd.DataFrame) -> pd.DataFrame:
-    """For each model, what another way of asking, distractors and the objects' spacing do to its accuracy."""
-    return typed_table_by(scored, ["model"], ConditionComparison, _compare_conditions)
+    """For each model, what another way of asking, distractors and the objects' spacing do to its accuracy.
+
+    `p_holm` is the p-value, corrected for all rows of the table.
+    """
+    table = typed_table_by(scored, ["model"], ConditionComparison, _compare_conditions)
+    return table.assign(p_holm=holm(table["p_value"]))
 
 
 def _compare_conditions(answers: pd.DataFrame) -> Iterator[ConditionComparison]:
@@ -152,15 +157,24 @@ def _layouts(answers: pd.DataFrame) -> pd.DataFrame:
 
 
 def model_comparisons(answers: pd.DataFrame) -> pd.DataFrame:
-    """Each pair of models, on the questions that both were asked. `answers` come from `with_errors`."""
+    """Each pair of models, on the questions that both were asked. `answers` come from `with_errors`.
+
+    `p_holm` and `error_p_holm` are the two p-values, each corrected for all rows of the table.
+    """
     on_tests = answers[~answers["dataset"].isin(NOT_TESTS)]
-    return typed_table_by(on_tests, ["dataset", "prompt"], ModelComparison, _compare_models)
+    table = typed_table_by(on_tests, ["dataset", "prompt"], ModelComparison, _compare_models)
+    return table.assign(p_holm=holm(table["p_value"]), error_p_holm=holm(table["error_p_value"]))
+
+
+def same_questions(answers: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """A row for each question that both runs were asked. The columns of `others` end in `_other`."""
+    return asked_alike(answers.merge(others, on=["id", "group"], suffixes=("", "_other")))
 
 
 def _compare_models(answers: pd.DataFrame) -> Iterator[ModelComparison]:
     pairs = list(combinations(answers.groupby("model"), 2))
     for (model, model_answers), (other, other_answers) in pairs:
-        both = asked_alike(model_answers.merge(other_answers, on=["id", "group"], suffixes=("", "_other")))
+        both = same_questions(model_answers, other_answers)
         if both.empty:
             continue
         groups = both["group"]

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from countlens.scoring import intervals
-from countlens.scoring.metrics import RUN, typed_table_by
+from countlens.scoring.metrics import RUN, capped_errors, error_cap, typed_table_by
 
-_SMALLEST_CAP = 10
 _RUNAWAY_FACTOR = 10  # A runaway answer is more than this many times the cap.
 _BAND_STARTS = [0, 1, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 200, 500, 1000, 10_000]
 
@@ -57,11 +56,10 @@ def with_errors(scored: pd.DataFrame) -> pd.DataFrame:
     unread answer it is the cap.
     """
     counts = scored.dropna(subset="truth")
-    cap = counts.groupby("dataset")["truth"].transform("max").clip(lower=_SMALLEST_CAP)
+    cap = counts.groupby("dataset")["truth"].transform(error_cap)
     error = counts["predicted"] - counts["truth"]
     runaway = counts["predicted"] > _RUNAWAY_FACTOR * cap
-    capped = error.abs().fillna(cap).clip(upper=cap)
-    return counts.assign(error=error, runaway=runaway, capped=capped)
+    return counts.assign(error=error, runaway=runaway, capped=capped_errors(counts, cap))
 
 
 def errors_table(answers: pd.DataFrame) -> pd.DataFrame:
