@@ -77,6 +77,12 @@ def test_the_count_alone_is_beaten_or_missed_only_clearly(lead, words):
     assert answer.addition == f"That is {words} than the count alone."
 
 
+def test_a_model_that_does_not_follow_people_may_still_be_clearly_below_the_count_alone():
+    below = {"over_count": -0.4, "over_count_low": -0.6, "over_count_high": -0.2, "over_count_p": 0.001}
+    assert answer_to(UNCLEAR | below).addition == "That is clearly less than the count alone."
+    assert "more images" in answer_to(UNCLEAR).addition
+
+
 def test_the_nouns_are_blamed_only_where_the_image_may_play_no_part():
     assert "nouns alone" in answer_to(CLEAR | {"blank": 0.45}).addition
     assert "nouns alone" in answer_to(CLEAR, quantifier_image_dependence=[SAME_COUNT]).addition

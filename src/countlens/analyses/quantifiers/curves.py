@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from countlens.analyses.quantifiers.resampling import mean_interval
 from countlens.analyses.quantifiers.scores import CHOICES
-from countlens.analyses.quantifiers.vocabulary import STATEMENTS
+from countlens.analyses.quantifiers.vocabulary import PEOPLE, STATEMENTS
 from countlens.scoring.intervals import Estimate, accuracy
 
 _MOST_BINS = 11
@@ -59,8 +59,20 @@ def _upper_edges(counts: pd.Series) -> NDArray[np.int64]:
     if len(edges) > _MOST_BINS:
         n_bins = min(_MOST_BINS, len(counts) // _IMAGES_PER_BIN)
         quantiles = np.arange(1, n_bins + 1) / n_bins
-        edges = np.unique(np.quantile(counts, quantiles, method="inverted_cdf"))
+        edges = _without_small_bins(np.unique(np.quantile(counts, quantiles, method="inverted_cdf")), counts)
     return edges
+
+
+def _without_small_bins(edges: NDArray[np.int64], counts: pd.Series) -> NDArray[np.int64]:
+    """Equal counts can leave a bin with a single image, whose mean has no interval. It joins a neighbour."""
+    kept = []
+    n_binned = 0
+    for edge in edges[:-1]:
+        n_up_to_edge = int((counts <= edge).sum())
+        if min(n_up_to_edge - n_binned, len(counts) - n_up_to_edge) >= _IMAGES_PER_BIN:
+            kept.append(edge)
+            n_binned = n_up_to_edge
+    return np.array([*kept, edges[-1]])
 
 
 def _mean_score(values: pd.Series, groups: pd.Series, score: str) -> Estimate:
@@ -68,7 +80,7 @@ def _mean_score(values: pd.Series, groups: pd.Series, score: str) -> Estimate:
         # An interval for a proportion, so that a statement which was never chosen still gets one.
         return accuracy(values / 100, groups)
     mean = mean_interval(values, groups)
-    runs_from_0_to_100 = score == "rating" or score.endswith(("_normalised", "_softmax"))
+    runs_from_0_to_100 = score in ("rating", PEOPLE) or score.endswith(("_normalised", "_softmax"))
     if runs_from_0_to_100:
         return Estimate(*np.clip(mean, 0, 100))
     return mean

@@ -28,7 +28,7 @@ def _verdict(rows: Sequence[Following], ignoring_image: Collection[str]) -> tupl
     best = best_of(testable)
     if best.follows:
         return _some_follow(rows, best), _after_some_follow(rows, best, ignoring_image)
-    return _none_follows(rows, best), _after_none_follows(rows, ignoring_image)
+    return _none_follows(rows, best), _after_none_follows(rows, best, ignoring_image)
 
 
 def _why_untestable(rows: Sequence[Following]) -> str:
@@ -70,12 +70,14 @@ def _none_follows(rows: Sequence[Following], best: Following) -> str:
     )
 
 
-def _after_none_follows(rows: Sequence[Following], ignoring_image: Collection[str]) -> list[str]:
+def _after_none_follows(rows: Sequence[Following], best: Following, ignoring_image: Collection[str]) -> list[str]:
     ignoring = [model for model in _models(rows) if model in ignoring_image]
     if ignoring:
         return [f"Nor is there a sign that the own counts of {listed(ignoring)} follow the image"]
-    if rows[0].missing_photos or rows[0].against != PEOPLE:
-        return ["More images could show a relation that these are too few for"]
+    if best.lead.is_clear_loss:
+        return [f"That is {best.against_count_alone()}"]
+    if best.missing_photos or best.against != PEOPLE:
+        return ["It would take more images to rule out a weak relation"]
     return []
 
 
