@@ -5,11 +5,13 @@ from pathlib import Path
 import pandas as pd
 from PIL.Image import Image
 
+from countlens.analyses.paths import RANDOM
 from countlens.core.errors import InputError, require_known
 from countlens.core.parquet import read_parquet
 from countlens.core.stamps import read_stamp, require_same
 from countlens.datasets.file import DatasetStamp, read_files, read_samples, stream_samples
 from countlens.datasets.images import decode_image
+from countlens.datasets.roles import BASELINE, NOT_TESTS, RECOGNITION
 from countlens.inference.specs import RunStamp
 from countlens.inference.states import Array, read_states
 from countlens.scoring.answers import OWN_QUESTION, score, with_thought
@@ -31,6 +33,28 @@ class Study:
         self.results = folder if (folder / "study.json").is_file() else folder / "results"
         if not self.results.is_dir():
             raise InputError(f"{folder} holds no results/. Give the folder that the study was run in.")
+
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        return sorted(path.stem for path in (self.results / "tables").glob("[!.]*.csv"))
+
+    def evaluated(self) -> list[tuple[str, str]]:
+        """Each (model, dataset) that has answers to counting questions. The baseline and the other tests come first."""
+        files = [file for file in (self.results / "answers").glob("[!.]*/[!.]*.parquet") if file.is_file()]
+        pairs = {(file.parent.name, file.stem) for file in files if not file.parent.name.endswith(RANDOM)}
+        if "accuracy" in self.tables():  # The files of an earlier config may still lie there.
+            accuracy = self.table("accuracy")
+            pairs &= set(zip(accuracy["model"], accuracy["dataset"], strict=True))
+        counting = [(model, dataset) for model, dataset in pairs if dataset != RECOGNITION]
+        return sorted(counting, key=lambda pair: (pair[1] != BASELINE, pair[1] in NOT_TESTS, pair))
+
+    def layers(self, model: str, dataset: str) -> list[tuple[str, int]]:
+        """Each (representation, layer) that `states` takes. Empty where the study keeps none."""
+        path = self.results / "states" / model / f"{dataset}.h5"
+        if not path.is_file():
+            return []
+        with read_states(path) as states:
+            return states.representations()
 
     def table(self, name: str) -> pd.DataFrame:
         """One of results/tables/, such as "accuracy"."""
