@@ -15,6 +15,12 @@ def default_plan():
     return Plan(load_config({}))
 
 
+def plan_of(*models, **keys):
+    catalog = {name: {"checkpoint": f"org/{name}"} for name in models}
+    usual = {"models": list(models), "catalog": catalog, "quantifiers": {"models": []}}
+    return Plan(load_config(usual | keys))
+
+
 def findings(kind, plan=None, **tables):
     """Each table is a list of rows. It goes through CSV, so its empty cells are as a study's are."""
     frames = {name: read_csv(io.StringIO(to_csv(pd.DataFrame(rows)))) for name, rows in tables.items()}

@@ -9,7 +9,7 @@ from PIL import Image
 from countlens.analyses.losses import losses_of
 from countlens.analyses.plan import Plan
 from countlens.datasets.file import DatasetStamp, write_dataset
-from countlens.report.figures import sections
+from countlens.report.figures import topics_by_section
 from countlens.study import closing
 from countlens.study.loading import load_config
 from countlens.study.outline import Outline
@@ -64,5 +64,5 @@ def test_the_loss_stands_under_the_figures_that_show_its_dataset():
         Image.new("RGB", (8, 8)).save(path, dpi=(100, 100))
     confusion = pd.DataFrame({"model": list("mmn"), "dataset": ["baseline", "bpc", "baseline"]})
     tables = {"confusion": confusion.assign(prompt="open", truth=1, predicted=1, n=1)}
-    (section,) = sections(paths, list("mn"), tables)
-    assert [figure.losses for figure in section.figures] == [[LOSS], []]
+    ((topic,),) = topics_by_section(paths, list("mn"), tables).values()
+    assert [figure.losses for figure in topic.figures] == [[LOSS], []]

@@ -49,11 +49,18 @@ def write_answers(dataset, **fields):
     write_parquet(Path(f"results/answers/m/{dataset}.parquet"), pd.DataFrame({"raw": ["3"]}), stamp)
 
 
-def test_the_terminal_and_the_table_show_the_same_finding(outline):
-    assert f"Study 's':\n\nm: {HEADLINE}\nSee " in closing.verdict(outline)
-    assert f"Study 's':\n\nm:\n  {HEADLINE}\n    {DETAIL}\nSee " in closing.headlines(outline, {ACCURACY})
+def test_the_terminal_has_the_short_answer_and_the_table_the_finding_in_full(outline):
+    answer = "On the drawn scenes called baseline, m counts right in 28% of 144 questions. A guess gets 11%."
+    for printed in (closing.verdict(outline), closing.headlines(outline, {ACCURACY})):
+        assert printed.startswith(f"\nStudy 's':\n\nHow well does it count?\n  {answer}\n\nSee ")
     diagnose([Path(ACCURACY)], [], [], outline.plan.config, [Path("diagnosis.csv")])
     assert pd.read_csv("diagnosis.csv").to_numpy().tolist() == [["m", "baseline", f"{HEADLINE}\n{DETAIL}"]]
+
+
+def test_an_answer_is_wrapped_to_the_width_of_a_terminal(outline, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "50")
+    assert "  On the drawn scenes called baseline, m counts\n  right in 28%" in closing.verdict(outline)
 
 
 def test_a_table_that_is_out_of_date_is_not_quoted(outline):

@@ -16,6 +16,7 @@ from countlens.analyses.repair.steps import GENERATION
 from countlens.cli import main
 from countlens.core.parquet import read_parquet, write_parquet
 from countlens.inference.gather import ShardStamp
+from tests.report.reading import report_text
 from tests.workflow.signatures import require_golden
 from tests.workflow.studies import (
     MODEL,
@@ -72,8 +73,8 @@ def test_the_adapted_model_is_studied_like_any_other_but_never_on_what_it_learne
     assert set(table(study.results, "published_counting")["model"]) == {MODEL}
     probes = table(study.results, "probes").query("dataset == 'baseline'")
     assert set(probes["model"]) == {MODEL, REPAIRED}
-    assert f'{REPAIRED} baseline"' in (study.results / "report.html").read_text()  # Its figure of the layers
-    assert "An adapter takes baseline (" in study.output
+    assert f'{REPAIRED} on baseline"' in (study.results / "report.html").read_text()  # Its figure of the layers
+    assert "Is a repair worth using?" in study.output and "An adapter takes baseline (" in report_text(study.results)
     assert table(study.results, "adapter_training")["kept"].sum() == 1
     assert "far are copies of photos that the repair trains on in mixed" in study.output
 
@@ -146,9 +147,9 @@ def test_patching_and_the_sweep_of_places_reach_the_report(study):
     places = table(study.results, "causal_places")
     assert list(places["place"]) == PLACES and list(places["first_layer"]) == [0, 0, 1, 2, 3]
     assert list(places["parameters"]) == pytest.approx([1500] * 5, rel=0.1) and places["effect"].nunique() == 5
-    page = (study.results / "report.html").read_text()
+    page = report_text(study.results)
     assert "too weak to say where the count passes" in page and "Of the adapters of equal size" in page
-    assert "rests on 2 chains" in study.output
+    assert "rests on 2 chains" in page
 
 
 def test_the_adapter_takes_the_place_that_did_best_in_validation(study, tmp_path):

@@ -13,6 +13,7 @@ from countlens.cli import main
 from countlens.core.errors import InputError
 from countlens.study.loading import load_config
 from tests.analyses.repair.counter.planted import photo_folder
+from tests.report.reading import report_text
 from tests.workflow.signatures import require_golden
 from tests.workflow.studies import MODEL, changed, expensive, planned, snakemake, tiny_study, warm_python
 from tests.workflow.studies import photo_folder as folder_of_counts
@@ -56,7 +57,7 @@ def test_each_answer_is_the_number_of_its_points_and_other_answers_stay(study):
     depth = tables["counter_depth"].query("model == @MODEL")
     assert list(depth["encoder"]) == 3 * ["random"] + 3 * ["trained"]
     assert list(depth["block"]) == 2 * ["1", "2", "connector"]
-    page = (study.results / "report.html").read_text()
+    page = report_text(study.results)
     assert "After which blocks can the objects be read?" in page and "always answering" in page
 
 

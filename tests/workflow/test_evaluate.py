@@ -21,6 +21,7 @@ from countlens.inference.shard import infer_shard
 from countlens.inference.specs import Asking, WayOfAsking
 from countlens.inference.states import read_states
 from tests.datasets.test_detection import write
+from tests.report.reading import report_text
 from tests.tiny import reciting
 from tests.workflow.studies import checkout_python, photo
 
@@ -61,22 +62,22 @@ def study(tmp_path_factory):
 def test_it_prints_the_scores_beside_the_commonest_count(study):
     truth = [count for counts in COUNTS for count in counts if count] + [0] * 3
     assert "15 questions about 8 photos" in study.first and 'sheep as "sheep"' in study.first
-    assert "On the photos called my-flock, it counts right in 20% (" in study.first
+    assert "On the photos called my-flock, three counts right in 20% of 15 questions." in study.first
     errors = 3 - np.array(truth)
-    assert (
-        f"Mean absolute error {abs(errors).mean():.2f} (95%" in study.first
-        and f"bias {errors.mean():+.2f}" in study.first
-    )
+    page = report_text(study.run / "results")
+    assert f"Mean absolute error {abs(errors).mean():.2f} (95%" in page and f"bias {errors.mean():+.2f}" in page
     assert (
         f"answering 0, the commonest count, would get 20% right, with a mean absolute error of {np.mean(truth):.2f}"
-        in study.first
+        in page
     )
     assert str(study.run / "results/report.html") in study.first
 
 
 def test_a_second_model_is_compared_and_nothing_is_redone(study):
     assert (study.run / "results/answers/three/my-flock.parquet").stat().st_mtime_ns == study.stored
-    assert "three minus wild on my-flock" in study.second and "Only the first is right on 3 of 15" in study.second
+    assert "Which model is better?\n  three: it is clearly closer to the truth than wild" in study.second
+    page = report_text(study.run / "results")
+    assert "three minus wild on my-flock" in page and "Only the first is right on 3 of 15" in page
     assert "no label file (1): new.png" in study.second and "new.png" in (study.run / "results/report.html").read_text()
     assert "15 of the open answers by wild on my-flock are runaways" in study.second
     config = yaml.safe_load((study.run / "config.yaml").read_text())
@@ -101,7 +102,7 @@ def test_the_study_holds_only_what_ran(study):
         "<b>goose" not in page
         and "<b>geese" not in page
         and "Does the repair help" not in page
-        and "`absent: 0`" in page
+        and "<code>absent: 0</code>" in page
     )
 
 

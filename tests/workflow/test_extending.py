@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from countlens.analyses import ANALYSES, NAMES
+from countlens.analyses.analysis import Numbers
+from countlens.study.outline import topic_of
 from tests.workflow.studies import copy_checkout, snakemake, tiny_study
 
 NEW = {
@@ -82,5 +84,5 @@ def test_no_modules_import_each_other():
 def test_each_topic_has_its_caption_and_its_numbers(analysis):
     topics = {topic for topics in analysis.sections.values() for topic in topics}
     assert topics == {path.stem for path in analysis.folder().glob("captions/*.rst")}
-    assert topics - {"settings"} == set(analysis.numbers)
-    assert {columns.split()[0] for columns in analysis.numbers.values()} <= set(analysis.tables)
+    assert topics - {"settings"} == set(map(topic_of, analysis.numbers))
+    assert {Numbers.of(entry).table for entry in analysis.numbers.values()} <= set(analysis.tables)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 from countlens.study.yaml_file import read_yaml
+from tests.report.reading import report_text
 from tests.workflow.studies import ROOT, photo_folder, planned, snakemake, tiny_study
 
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
@@ -56,9 +57,9 @@ def test_a_checkpoint_that_cannot_be_had_ends_in_one_message_and_spares_the_othe
     # Without it, what is left makes a report: a dual encoder, and no other experiment.
     snakemake(tmp_path, config | {"models": ["clip"], "probes": {"datasets": []}}, env=OFFLINE)
     page = (tmp_path / "results/report.html").read_text()
-    assert re.findall(r"<h2.*?>(.*)</h2>", page)[:2] == ["Can it count?", "What disturbs it?"]
+    assert re.findall(r"<section.*\n<h2>(.*)</h2>", page)[:2] == ["Can it count?", "What disturbs it?"]
     assert "Where is the count lost?" not in page
-    assert "Repair, clip: a dual encoder has no output head" in page
+    assert "Repair, clip: a dual encoder has no output head" in report_text(tmp_path / "results")
 
 
 def test_bad_photos_stop_the_run_before_any_model_is_touched(tiny, tmp_path):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from tests.models.test_served import KEY, PATH, says
+from tests.report.reading import report_text
 from tests.server import serve
 from tests.workflow.studies import MODEL, changed, expensive, photo_folder, planned, snakemake, tiny_study
 from tests.workflow.test_evaluate import evaluate, flock
@@ -42,7 +43,7 @@ def test_a_served_model_is_compared_with_a_local_one(tiny, tmp_path):
     assert list(table("accuracy").query("model == 'far'")["accuracy"]) == pytest.approx([25, 25, 200 / 3])
     assert set(table("model_comparisons")["other"]) == {MODEL} and set(table("probes")["model"]) == {MODEL}
     assert set(table("quantifier_curves")["score"]) == {"rating", "choice", "choice_without_base"}
-    page = (run / "results/report.html").read_text()
+    page = report_text(run / "results")
     assert "a server gives text, and no states" in page and "only its ratings and choices" in page
     assert (
         expensive(planned(run, changed(config, ("catalog.far.concurrency", 2), ("catalog.far.key_variable", "X"))))
@@ -63,12 +64,12 @@ def test_evaluate_sends_only_the_photos_that_it_names_to_the_server_that_it_name
         sent = len(hosted.posts)
         assert status == 0 and {body["model"] for _, body in hosted.posts} == {"org/Seer:7b"}
         assert output.index(f"from {public} will be sent to {hosted.url}/v1") < output.index("On the photos called")
-        assert "questions about 3 photos" in output and "called flock, it" in output
+        assert "questions about 3 photos" in output and "called flock, seer-7b-served counts" in output
 
         status, output = evaluate("mine", private, "--url", f"{own.url}/v1", "-d", run, "--split", "test")
     assert status == 0 and len(hosted.posts) == sent and hosted.url not in output
     assert {body["messages"][0]["content"][-1]["text"] for _, body in own.posts} == {"Count them."}
-    assert "called private (test split only), it counts right in 50%" in output
+    assert "called private (test split only), mine-served counts right in 50%" in output
     questions = pd.read_csv(run / "results/tables/questions.csv")
     assert set(zip(questions["model"], questions["dataset"], strict=True)) == {
         ("seer-7b-served", "flock"),

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from countlens.cli import main
+from tests.report.reading import report_text
 from tests.tiny import reciting
 from tests.workflow.studies import checkout_python, tiny_study
 
@@ -31,12 +32,13 @@ def test_it_prints_accuracies_as_they_come_and_ends_with_the_verdict(study, tmp_
     assert status == 0 and "rule " not in printed + line and "rule infer" in (tmp_path / "run/logs/run.log").read_text()
     early, verdict = printed.split("Study 'tiny':")
     assert re.findall(r"three on baseline, (\w+) questions: 25%", early) == ["closed", "open"]  # One of four counts
-    assert "three: On the drawn scenes called baseline, its answers don't depend on the image" in verdict
-    assert "it counts right in 25%" in " ".join(verdict.split())
-    assert "to show any difference clearly, and this test has only 4." in " ".join(verdict.split())
+    answer = "On the drawn scenes called baseline, three counts right in 25% of 32 questions with options"
+    assert f"How well does it count?\n  {answer}" in verdict
+    assert "The answers of three show no sign of following the image, so that is no evidence" in verdict
     assert verdict.endswith(f"See {tmp_path / 'run/results/report.html'}\n")
-    page = (tmp_path / "run/results/report.html").read_text()
-    assert page.index("it counts right in 25%") < page.index("<table")
+    page = report_text(tmp_path / "run/results")
+    assert page.index(answer) < page.index("The short answers")
+    assert "to show any difference clearly, and this test has only 4." in page
     timing = pd.read_csv(tmp_path / "run/logs/timing.csv")
     assert timing["rule"].iloc[-1] == "write_report" and "\r" not in line
     assert (timing["worked_s"] <= timing["end_s"] - timing["start_s"] + 0.2).all()

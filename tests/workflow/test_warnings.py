@@ -11,6 +11,7 @@ from PIL import Image
 from countlens.cli import main
 from countlens.core.parquet import read_parquet, write_parquet
 from countlens.inference.specs import AnswersStamp
+from tests.report.reading import report_text
 from tests.tiny import THINKING, reciting
 from tests.workflow.studies import changed, copy_results, photo_folder, snakemake, tiny_study
 
@@ -90,9 +91,11 @@ def test_answers_that_are_cut_off_or_read_two_ways_are_counted(tiny, tmp_path, c
         "reads 72 of 72 answers by patient differently",
         "Row 2 has some",
     ):
-        assert text in output and text in page
-    assert "None of its answers about the drawn scenes called baseline could be read." in output
-    assert page.index("<nav>") < page.index('class="diagnosis"') and page.count("<details") == page.count("</details>")
-    assert "<th>Rank by accuracy</th>" in page and page.index("<td>1</td>") > page.index("<td>2</td>")
+        assert text in output and text.replace("`", "") in report_text(tmp_path / "results")
+    assert "On the drawn scenes called baseline, none of the answers of thinker could be read" in output
+    assert page.index('id="answers"') < page.index('id="warnings"') and page.count("<details") == page.count(
+        "</details>"
+    )
+    assert "<th>Rank by " in page and page.index("<td>1</td>") > page.index("<td>2</td>")
     assert main(["score", str(tmp_path / "results/answers/thinker/baseline.parquet")]) == 0
     assert "No answer could be read" in capsys.readouterr().err

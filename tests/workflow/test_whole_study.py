@@ -18,6 +18,7 @@ from countlens.inference.specs import AnswersStamp
 from countlens.scoring.writing import read_tables
 from countlens.study.loading import load_config
 from tests.report.labels import collisions
+from tests.report.reading import report_text
 from tests.workflow.studies import MODEL, ROOT, SCENES, copy_results, snakemake, warm_python
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("whole study")]
@@ -40,7 +41,7 @@ def test_the_promised_files_have_the_promised_columns(study):
         assert set(columns.split()) <= set(read(study.results / name))
     assert not list(study.results.glob("store/*/shards"))
     assert re.search(
-        rf"{MODEL}:\n  (On|None of its answers about) the drawn scenes called baseline.*\n(.*\n)*See .*report.html",
+        rf"How well does it count.*\n  On the drawn scenes called baseline, .*{MODEL}.*\n(.*\n)*See .*report.html",
         study.output,
     )
 
@@ -67,7 +68,9 @@ def test_the_summary_says_what_the_tables_and_the_figure_show(study):
     head = table(study, "repair").query("train == 'training' and test == 'baseline' and method == 'rows'").iloc[0]
     assert f"the highest score of a linear probe is {peak:.0f}%" in text
     assert f"takes baseline (32 closed questions) from {head['before']:.0f}% to {head['after']:.0f}%" in text
-    assert all(line in study.output for line in text.splitlines() if line.startswith(("Retraining", "Beyond those")))
+    page = report_text(study.results)
+    assert all(line in page for line in text.splitlines() if line.startswith(("Retraining", "It falls", "It changes")))
+    assert "Where is the count lost?" in study.output and "Is a repair worth using?" in study.output
 
 
 def test_probes_come_with_their_controls(study):

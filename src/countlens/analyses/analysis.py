@@ -1,17 +1,46 @@
 """All that the Snakefile, the plan and the report know of an analysis."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from countlens.analyses.paths import figure_files, table_files
 from countlens.analyses.plan import Plan
 from countlens.core.steps import StepMaker, Version
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Inputs = Mapping[str, list[Path]]
+
+
+class Numbers(NamedTuple):
+    """The rows and columns of a table that a topic's figures show. The report lists them under each figure.
+
+    Where a figure shows all rows, the string "TABLE COLUMN COLUMN ..." says the same.
+    """
+
+    table: str
+    columns: str  # With spaces between them: first those that name a row, then values, each followed by its interval
+    pick: "Callable[[pd.DataFrame], pd.DataFrame] | None" = None  # Leaves out the rows that the figures don't show
+    across: str = ""  # A column whose values stand side by side, as the curves of one panel do
+
+    @classmethod
+    def of(cls, entry: "str | Numbers") -> "Numbers":
+        if isinstance(entry, Numbers):
+            return entry
+        table, _, columns = entry.partition(" ")
+        return cls(table, columns)
+
+
+class Blocks(NamedTuple):
+    """An analysis's own HTML for the report."""
+
+    opening: str = ""  # Stands before the short answers
+    sections: Mapping[str, str] = {}  # By question. One that is not among the analysis's `sections` follows them.
 
 
 @dataclass(frozen=True)
@@ -22,7 +51,7 @@ class Analysis(ABC):
     tables.py     make(inputs, published) -> its tables, by name
     figures.py    draw(name, tables, models) -> a figure
     findings.py   FINDINGS, which puts its tables into words
-    page.py       optional: blocks(inputs, tables, models) -> HTML for the top and the bottom of the report
+    page.py       optional: blocks(analysis, tables, models) -> Blocks, its own HTML for the report
     captions/     {topic}.rst, free of markup. A figure's name begins with its topic
     """
 
@@ -32,8 +61,10 @@ class Analysis(ABC):
     target: ClassVar[str]  # The rule that asks for all its results
     tables: ClassVar[Mapping[str, bool]]  # True for the counting paper's own, which are also written as LaTeX
     sections: ClassVar[Mapping[str, list[str]]]  # The report's questions, with the topics that answer each
-    numbers: ClassVar[Mapping[str, str]] = {}  # For a topic, the table behind its figures and the columns to show
-    terms: ClassVar[Mapping[str, str]] = {}  # For the report's glossary
+    numbers: ClassVar[Mapping[str, str | Numbers]] = {}  # The table behind a topic's figures, or behind one
+    titles: ClassVar[Mapping[str, str]] = {}  # Of a topic's figures, where its name won't do
+    words: ClassVar[Mapping[str, str]] = {}  # What the report writes for the columns and codes of those tables
+    terms: ClassVar[Mapping[str, str]] = {}  # For the glossary. The report links and lists those that its text uses.
     steps: ClassVar[Mapping[str, StepMaker]] = {}  # By the pattern of its path, how each of its own results is made
     versions: ClassVar[tuple[Version, ...]] = ()  # Of those results
 

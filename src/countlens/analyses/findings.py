@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeVar
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.plan import Plan
+from countlens.inference.specs import CLOSED
 from countlens.scoring.certainty import Interval
-from countlens.scoring.words import TableRow, Tables
+from countlens.scoring.words import WORDED_WAYS, TableRow, Tables
 
 RowType = TypeVar("RowType", bound=TableRow)
 
@@ -19,16 +20,19 @@ class Finding:
     """One result of one model, in words. The model is "it", since whoever shows the finding names the model."""
 
     headline: str
-    """The result, in a sentence or two. If it is part of the verdict, it needs no glossary."""
+    """The result, in a sentence or two."""
 
     details: tuple[str, ...] = ()
     """What the headline rests on, and its caveats. Each is a line of its own."""
 
     in_verdict: bool = True
-    """A model's verdict is a paragraph of headlines. It leaves out the side results, which are shown only in full."""
+    """A model's verdict is the headlines that the report shows unfolded. Side results lie folded with the details."""
 
     datasets: tuple[str, ...] = ()
     """Those that its numbers rest on. Where one has lost images, that is added to the headline."""
+
+    section: str = ""
+    """The key of an analysis's `sections` under which the report shows it; by default the first of this analysis."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,9 @@ class ShortAnswer:
     datasets: tuple[str, ...] = ()
     """Those that its numbers rest on. Where one has lost images, that is shown beside the answer."""
 
+    at_top: bool = True
+    """False for the answer to a side question, which only opens its section."""
+
     @property
     def text(self) -> str:
         return f"{self.answer} {self.addition}".rstrip()
@@ -137,6 +144,13 @@ class Findings(ABC):
         if model is not None:
             frame = frame[frame["model"] == model]
         return row_type.from_table(frame)
+
+
+def asked(prompt: str) -> str:
+    """A way of asking in few words, such as "with options" or "with no options"."""
+    if prompt == CLOSED:
+        return "with options"
+    return WORDED_WAYS.get(prompt, f"in the way called {prompt}")
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

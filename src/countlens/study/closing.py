@@ -1,13 +1,15 @@
 """What the terminal shows of a study's results, while it runs and at its end."""
 
+import shutil
+import sys
 import textwrap
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from countlens.analyses.losses import losses_of
 from countlens.analyses.paths import REPORT
 from countlens.core.errors import ERRORS
-from countlens.scoring.words import Tables
-from countlens.study.findings import CurrentTables, findings_by_model, findings_of, verdicts
+from countlens.study.findings import CurrentTables, findings_of, short_answers
 from countlens.study.outline import Outline
 from countlens.study.warnings import warnings
 
@@ -21,25 +23,26 @@ def early(outline: Outline, written: Path) -> Iterator[str]:
 
 
 def headlines(outline: Outline, current: Collection[str]) -> str:
-    """Every finding with its details. `current` are the files that this run made or found up to date."""
+    """The short answers that the report opens with, then the warnings, and where to read on.
+
+    `current` are the files that this run made or found up to date. A run of one target may answer only side questions.
+    """
     tables = CurrentTables(current)
-    lines = []
-    for model, findings in findings_by_model(outline, tables).items():
-        lines += ["", f"{model}:"]
-        for finding in findings:
-            lines.append(f"  {finding.headline}")
-            lines += [f"    {detail}" for detail in finding.details]
-    return _closing(outline, lines, tables, current)
+    answers = short_answers(outline, tables)
+    lines = ["", f"Study '{outline.plan.config.study}':"] if answers else []
+    for answer in [answer for answer in answers if answer.at_top] or answers:
+        text = " ".join([answer.text, *losses_of(answer.datasets)])
+        lines += ["", answer.question, _wrapped(f"  {text}")]
+    lines.append("")
+    lines += [_wrapped(f"Warning: {text}") for text in warnings(outline, tables, current)]
+    place = Path(REPORT if REPORT in current else "results")
+    lines.append(f"See {place.resolve()}")
+    return "\n".join(lines)
 
 
 def verdict(outline: Outline) -> str:
-    """After a whole run, a paragraph on each model."""
-    current = outline.everything()
-    tables = CurrentTables(current)
-    lines = []
-    for model, paragraph in verdicts(findings_by_model(outline, tables)).items():
-        lines += ["", textwrap.fill(f"{model}: {paragraph}", _WIDTH, break_on_hyphens=False)]
-    return _closing(outline, lines, tables, current)
+    """The same after a whole run."""
+    return headlines(outline, outline.everything())
 
 
 def failures() -> str:
@@ -50,12 +53,9 @@ def failures() -> str:
     return "\n" + "\n\n".join(messages)
 
 
-def _closing(outline: Outline, results: list[str], tables: Tables, current: Collection[str]) -> str:
-    """The results under the study's name, then the warnings, and where to read on."""
-    lines = [""]
-    if results:
-        lines += [f"Study '{outline.plan.config.study}':", *results]
-    lines += [f"Warning: {text}" for text in warnings(outline, tables, current)]
-    place = Path(REPORT if REPORT in current else "results")
-    lines.append(f"See {place.resolve()}")
-    return "\n".join(lines)
+def _wrapped(line: str) -> str:
+    """In a log it stays one line, so that it can be searched."""
+    if not sys.stdout.isatty():
+        return line
+    width = min(shutil.get_terminal_size().columns, _WIDTH)
+    return textwrap.fill(line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)

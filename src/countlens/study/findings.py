@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from countlens.analyses.analysis import Analysis
-from countlens.analyses.findings import Finding, Findings
+from countlens.analyses.findings import Finding, Findings, ShortAnswer
 from countlens.analyses.losses import losses_of
 from countlens.scoring.words import Tables
 from countlens.scoring.writing import read_csv
@@ -42,27 +42,28 @@ def findings_of(analysis: Analysis, tables: Tables) -> Findings:
 
 
 def findings_by_model(outline: Outline, tables: Tables) -> dict[str, list[Finding]]:
-    """Each model's findings, in the order of the analyses. A model that has none is left out."""
-    analyses = [findings_of(analysis, tables) for analysis in outline.analyses]
+    """Each model's findings with their sections, in the order of the analyses. One that has none is left out."""
+    analyses = [(analysis, findings_of(analysis, tables)) for analysis in outline.analyses]
     by_model = {}
     for model in outline.models:
-        found: list[Finding] = []
-        for findings in analyses:
-            found.extend(map(_with_losses, findings.of(model)))
+        found = []
+        for analysis, findings in analyses:
+            for finding in findings.of(model):
+                headline = " ".join([finding.headline, *losses_of(finding.datasets)])
+                found.append(replace(finding, headline=headline, section=finding.section or _first_section(analysis)))
         if found:
             by_model[model] = found
     return by_model
 
 
-def _with_losses(finding: Finding) -> Finding:
-    return replace(finding, headline=" ".join([finding.headline, *losses_of(finding.datasets)]))
+def short_answers(outline: Outline, tables: Tables) -> list[ShortAnswer]:
+    """Those of all analyses in their order, each with its section."""
+    return [
+        replace(answer, section=answer.section or _first_section(analysis))
+        for analysis in outline.analyses
+        for answer in findings_of(analysis, tables).answers()
+    ]
 
 
-def verdicts(by_model: Mapping[str, list[Finding]]) -> dict[str, str]:
-    """For each model that has one, a paragraph that needs no glossary."""
-    paragraphs = {}
-    for model, findings in by_model.items():
-        headlines = [finding.headline for finding in findings if finding.in_verdict]
-        if headlines:
-            paragraphs[model] = " ".join(headlines)
-    return paragraphs
+def _first_section(analysis: Analysis) -> str:
+    return next(iter(analysis.sections), analysis.name.capitalize())

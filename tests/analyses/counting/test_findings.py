@@ -24,14 +24,14 @@ def test_all_ways_of_asking_share_a_headline_and_the_details_say_what_each_rests
         run("baseline", "reworded", unparsed=100),
         run("distractors", "closed"),
     ]
-    (finding,) = findings(FINDINGS, accuracy=accuracy, errors=[errors("baseline")]).of("m")
+    (finding,) = findings(FINDINGS, accuracy=accuracy, errors=[errors("baseline", commonest_accuracy=25)]).of("m")
     assert finding.headline == (
         "On the drawn scenes called baseline, it counts right in 28% (21 to 37) when asked with options to choose "
         "from, and 58% (49 to 65) when asked with no options. A guess gets 11%."
     )
     assert finding.details == (
         "The 95% interval for the 144 closed questions rests on 20 groups.",
-        "The 95% interval for the 144 open questions rests on 20 groups. For these, a guess gets 25%.",
+        "The 95% interval for the 144 open questions rests on 20 groups. Always answering 1 would get 25% of these.",
         "None of its answers to the 144 reworded questions could be read, so nothing is known of how it counts there.",
     )
 
@@ -72,8 +72,8 @@ def test_photos_come_with_their_errors_and_stand_in_the_verdict_before_other_sce
 @pytest.mark.parametrize(("groups", "certainty"), [(8, "95% interval -0.90 to -0.10; clear"), (4, "likewise")])
 def test_two_models_are_compared_on_photos_once(groups, certainty):
     pair = {"model": "m", "other": "n", "prompt": "open", "n": 15, "groups": groups, "only_model": 3, "only_other": 1}
-    pair |= {"difference": 13, "ci_low": -5, "ci_high": 30, "p_value": 0.3}
-    pair |= {"error_difference": -0.5, "error_low": -0.9, "error_high": -0.1, "error_p_value": 0.02}
+    pair |= {"difference": 13, "ci_low": -5, "ci_high": 30, "p_holm": 0.3}
+    pair |= {"error_difference": -0.5, "error_low": -0.9, "error_high": -0.1, "error_p_holm": 0.02}
     both = findings(FINDINGS, model_comparisons=[pair | {"dataset": "baseline"}, pair | {"dataset": "bpc"}])
     (finding,) = both.of("m")
     assert finding.headline.startswith("m minus n on bpc, on the same open questions: accuracy +13 points")

@@ -1,6 +1,7 @@
 import pytest
 
 from countlens.analyses.probing.findings import FINDINGS
+from tests.analyses.counting.test_findings import run
 from tests.analyses.wording import findings, in_full
 
 BEST = {"model": "m", "dataset": "baseline", "representation": "V_mean", "layer": 3, "split": "object", "counts": 9}
@@ -28,7 +29,7 @@ def test_it_claims_no_more_than_the_data_show(cells, words, claims):
 
 
 def test_probes_on_photos_give_no_verdict():
-    accuracy = [{"model": "m", "dataset": "bpc"}]
+    accuracy = [run("bpc", "open")]
     (finding,) = findings(FINDINGS, probe_summary=[BEST | {"dataset": "bpc"}], accuracy=accuracy).of("m")
     assert not finding.in_verdict and "On bpc images" in finding.details[0]
 

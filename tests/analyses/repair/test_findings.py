@@ -57,22 +57,28 @@ def test_the_gain_comes_with_its_controls_and_its_costs():
         result("baseline", 27, 60, seed=1),
         result("baseline", 27, 38, method="bias"),
         result("distractors", 21, 21),
+        result("distractors", 21, 44, method="bias"),
     ]
     accuracy = [
         {"model": "m", "dataset": "baseline", "n": 40, "prompt": "closed", "accuracy": 27},
         {"model": "m", "dataset": "baseline", "n": 40, "prompt": "open", "accuracy": 58},
     ]
-    side_effects = [on_counts("below 1", 100, 0, prompt="open", n=2), on_counts("1 to 9", 30, 40), on_other_tasks(90)]
+    side_effects = [on_counts("1 to 9", 50, 38), on_counts("above 9", 25, 25), on_other_tasks(90)]
+    side_effects += [on_counts("below 1", 100, 0, prompt="open", n=2), on_other_tasks(100, prompt="reading words")]
+    side_effects.append(on_other_tasks(58.3, prompt="reading a clock", n=12))
     (finding,) = findings(FINDINGS, repair=repair, accuracy=accuracy, side_effects=side_effects).of("m")
-    gain, elsewhere, costs = finding.details
+    gain, elsewhere, *costs = finding.details
     assert "from 27% to 50%" in finding.headline
     assert "(rows, on training) differs by +23 points (from 4 groups, too few to tell from chance)" in gain
-    assert "bias for each count gives 38%" in gain and "open question gives 58%." in gain
+    assert "logit shift gives 38%" in gain and "open question gives 58%." in gain
     assert "distractors (40 closed questions) from 21% to 21% (+0 points;" in elsewhere
-    assert costs == (
-        "Beyond those tests, open questions on zero objects go from 100% to 0% (2 images); "
-        "of 96 answers to other tasks, 90% (95% interval 80 to 95; 36 groups) stay the same."
-    )
+    assert costs == [
+        "It falls on empty scenes (2 open questions), from 100% to 0%, which may be chance.",
+        "It falls on counts 1 to 9 (40 closed questions), from 50% to 38%, which may be chance.",
+        "On distractors (40 closed questions), a mere logit shift does better: 44% against 21%.",
+        "It changes 42% of 12 answers in the task of reading a clock.",
+        "Of 96 answers to other tasks, 90% stay the same.",
+    ]
 
 
 def test_a_readout_that_disagrees_with_the_generated_answers_is_named():

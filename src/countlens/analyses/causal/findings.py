@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.causal.verdict import BestPlace, CauseShareRow, PassageRow, Steering, WrongAnswers
-from countlens.analyses.findings import Finding, Findings, Skipped
+from countlens.analyses.findings import Chart, Finding, Findings, Mark, ShortAnswer, Skipped
 from countlens.core.parquet import read_frame
 from countlens.datasets.roles import BASELINE
 
@@ -26,6 +26,15 @@ class CausalFindings(Findings):
         for sweep in self.rows("causal_verdict", BestPlace, model):
             if sweep.best_place:
                 yield Finding(sweep.headline(), tuple(sweep.details()), in_verdict=False)
+
+    def answers(self) -> Iterator[ShortAnswer]:
+        """They only open the section, since the answer to where the count is lost draws on patching too."""
+        for model in self.plan.config.causal.models:
+            for passage in self.rows("causal_verdict", PassageRow, model):
+                marks = [Mark(label, layer, interval, model) for label, layer, interval in passage.halfway_layers()]
+                chart = Chart("After which layer", marks, "", limits=(0, passage.layers)) if marks else None
+                question = f"Which layers does the answer of {model} depend on?"
+                yield ShortAnswer(question, passage.headline(), passage.remedy(), chart, at_top=False)
 
     def skipped(self, inputs: Inputs) -> Iterator[Skipped]:
         for path in inputs["interventions"]:

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from countlens.analyses.analysis import Analysis
 from countlens.analyses.causal.specs import Interventions
+from countlens.analyses.causal.terms import NUMBERS, TERMS, TITLES, WORDS
 from countlens.analyses.config import narrowed
 from countlens.analyses.paths import answers_file, dataset_file, model_file, probe_parts, states_file
 from countlens.analyses.plan import Plan
@@ -73,14 +74,7 @@ class Causal(Analysis):
     name, target = "causal", "causal"
     tables = dict.fromkeys(["causal", "causal_verdict", "causal_errors", "causal_steering", "causal_places"], False)
     sections: ClassVar = {"Which layers does the answer depend on?": ["causal"]}
-    numbers: ClassVar = {"causal": "causal experiment site layer n effect ci_low ci_high"}
-    terms: ClassVar = {
-        "Patching": "Running the model on one scene, with some states copied from a scene of another count. The effect "
-        "is 0 if its logit difference between the two counts stays as it was, and 1 if it becomes that of the other "
-        "scene.",
-        "Steering": "Pushing the state at the answer position from the count that was answered towards the true one. "
-        "It needs the true count, so it is a diagnosis and no repair.",
-    }
+    numbers, titles, words, terms = NUMBERS, TITLES, WORDS, TERMS
     steps: ClassVar = {LOGITS: interventions_step}
     versions = (INTERVENTIONS,)
 

@@ -71,6 +71,24 @@ class PassageRow(TableRow):
             layers = f"layers {self.first_layer} to {self.last_layer}"
         return f"The count passes from the image to the answer in {layers} of {self.layers}."
 
+    @property
+    def names_layers(self) -> bool:
+        return self.groups >= MIN_GROUPS and self.first_layer is not None
+
+    def remedy(self) -> str:
+        """What would help, where the evidence is too weak."""
+        return "" if self.names_layers else "More `stimuli.baseline.chains` and `causal.pairs` would give it more."
+
+    def halfway_layers(self) -> Iterator[tuple[str, int, Interval]]:
+        """Where half of an added object's effect has left the image tokens, and where half has reached the answer."""
+        cases = [
+            ("Half has left the image tokens", self.half_left, self.half_left_low, self.half_left_high),
+            ("Half has reached the answer", self.half_arrived, self.half_arrived_low, self.half_arrived_high),
+        ]
+        for label, layer, low, high in cases:
+            if self.names_layers and layer is not None and low is not None and high is not None:
+                yield label, layer, Interval(low, high)
+
     def details(self) -> Iterator[str]:
         if self.first_layer is None:
             return

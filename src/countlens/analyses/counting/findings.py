@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from countlens.analyses.counting import warnings
+from countlens.analyses.counting.disturbances import Contrast, what_disturbs
+from countlens.analyses.counting.how_well import Test, how_well
+from countlens.analyses.counting.ranking import which_is_better
 from countlens.analyses.counting.wording import Accuracy, Comparison, Errors, Run
-from countlens.analyses.findings import Finding, Findings
+from countlens.analyses.findings import Finding, Findings, ShortAnswer
 from countlens.analyses.losses import losses_of
-from countlens.datasets.roles import BASELINE
+from countlens.datasets.roles import BASELINE, NOT_TESTS
 from countlens.scoring.image_wording import Dependence, ignored_image, too_little_data
 from countlens.scoring.words import main_dataset
 
@@ -32,6 +35,39 @@ class CountingFindings(Findings):
         for comparison in self.rows("model_comparisons", Comparison, model):
             if self.plan.is_photos(comparison.dataset):
                 yield Finding(comparison.sentence(), in_verdict=False, datasets=(comparison.dataset,))
+
+    def answers(self) -> Iterator[ShortAnswer]:
+        """About the models as they came, since a repair has a question of its own."""
+        tests = self._tests()
+        for test in tests:
+            yield how_well(test)
+        for test in tests:
+            if len(test.models) > 1:
+                yield from which_is_better(test, self.rows("model_comparisons", Comparison))
+        if "comparisons" in self.tables:
+            contrasts = self.rows("comparisons", Contrast)
+            yield what_disturbs([row for row in contrasts if row.model not in self.plan.repaired])
+
+    def _tests(self) -> list[Test]:
+        """The baseline and each set of photos, or without either the first set of scenes."""
+        runs = [run for run in self.rows("accuracy", Run) if run.model not in self.plan.repaired]
+        places = {model: place for place, model in enumerate(self.plan.named)}
+        runs.sort(key=lambda run: places.get(run.model, len(places)))
+        datasets = sorted({run.dataset for run in runs} - set(NOT_TESTS), key=lambda name: (name != BASELINE, name))
+        datasets = list(filter(self._is_baseline_or_photos, datasets)) or datasets[:1]
+        errors, dependence = self.rows("errors", Errors), self.rows("image_dependence", Dependence)
+        return [
+            Test(
+                dataset=dataset,
+                where=self._where(dataset),
+                is_photos=self.plan.is_photos(dataset),
+                is_alone=len(datasets) == 1,
+                runs=[run for run in runs if run.dataset == dataset],
+                errors=errors,
+                dependence=[row for row in dependence if row.dataset == dataset and row.read],
+            )
+            for dataset in datasets
+        ]
 
     def warnings(self) -> Iterator[str]:
         for model in self.plan.models:
@@ -76,7 +112,7 @@ class CountingFindings(Findings):
             errors = [row for row in self.rows("errors", Errors, model) if row.dataset == dataset]
 
         splits = f" ({runs[0].splits})" if runs[0].splits else ""
-        accuracy = Accuracy(runs, self._where(dataset) + splits)
+        accuracy = Accuracy(runs, self._where(dataset) + splits, self.rows("errors", Errors, model))
         details = []
         for run in accuracy.runs:
             details.append(accuracy.detail(run))

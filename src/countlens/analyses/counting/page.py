@@ -1,19 +1,20 @@
-"""The counting analysis's two blocks in the report: the overview at its top, and the gallery at its bottom."""
+"""The counting analysis's blocks in the report: the opening picture, the table of all models, and the gallery."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
 
-from countlens.analyses.analysis import Inputs
-from countlens.analyses.counting.gallery import gallery
+from countlens.analyses.analysis import Analysis, Blocks
+from countlens.analyses.counting.gallery import Gallery
 from countlens.analyses.counting.wording import Comparison, Run
 from countlens.analyses.losses import losses_of
-from countlens.plots.style import model_styles
 from countlens.plots.templates import render_template
 from countlens.scoring.image_wording import Dependence
 from countlens.scoring.metrics import RUN
 from countlens.scoring.words import Tables, main_runs
+
+_GALLERY = "The largest misses"
 
 _Defeats = Counter[tuple[str, str, str]]
 """For each (model, dataset, prompt), how many other models are clearly better."""
@@ -27,24 +28,30 @@ class RankedRun(Run):
     error_rank: int | None = None
 
 
-def blocks(inputs: Inputs, tables: Tables, models: Sequence[str]) -> tuple[str, str]:
-    """The HTML of the top block and of the bottom block."""
+def blocks(analysis: Analysis, tables: Tables, models: Sequence[str]) -> Blocks:
+    gallery = Gallery(analysis.input_paths(), models)
+    counters = [model for model in models if analysis.plan.kind(model).has_counter]
+    sections = {next(iter(analysis.sections)): _overview(tables, models)}
+    if shelves := gallery.shelves():
+        sections[_GALLERY] = render_template("analyses/counting/gallery.html.j2", shelves=shelves)
+    return Blocks(render_template("analyses/counting/opening.html.j2", opening=gallery.opening(counters)), sections)
+
+
+def _overview(tables: Tables, models: Sequence[str]) -> str:
     pairs = Comparison.from_table(tables.get("model_comparisons", pd.DataFrame()))
     photo_sets = set(tables["errors_by"]["dataset"]) if "errors_by" in tables else set()
-    runs = _overview_runs(tables, models, photo_sets)
+    runs = _ranked(_overview_runs(tables, models, photo_sets), pairs)
+    by_questions = defaultdict(list)
+    for run in runs:
+        by_questions[run.dataset, run.prompt, run.n, run.groups].append(run)
     dependence = Dependence.from_table(tables["image_dependence"])
-    top = render_template(
-        "analyses/counting/top.html.j2",
-        runs=_ranked(runs, pairs),
+    return render_template(
+        "analyses/counting/overview.html.j2",
+        tables=list(by_questions.values()),
         ignoring={(run.model, run.dataset, run.prompt) for run in dependence if run.ignores_image},
         losses={run.dataset: losses_of([run.dataset]) for run in runs},
-        styles=model_styles(models),
-        comparisons=[
-            " ".join([pair.sentence(), *losses_of([pair.dataset])]) for pair in pairs if pair.dataset in photo_sets
-        ],
+        is_ranked=any(run.rank or run.error_rank for run in runs),
     )
-    bottom = render_template("analyses/counting/bottom.html.j2", gallery=gallery(inputs, models))
-    return top, bottom
 
 
 def _overview_runs(tables: Tables, models: Sequence[str], photo_sets: set[str]) -> list[RankedRun]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from countlens.analyses.analysis import Analysis
+from countlens.analyses.counting.terms import NUMBERS, TERMS, TITLES, WORDS
 from countlens.analyses.paths import PHOTO_DETAILS, answers_file, dataset_files
 from countlens.datasets.roles import BASELINE, NOT_TESTS, TRAINING
 
@@ -22,33 +23,7 @@ class Counting(Analysis):
         "Can it count?": ["accuracy", "answer_vs_truth", "accuracy_by_count", "f1_by_count", "errors_by", "confusion"],
         "What disturbs it?": ["settings", "comparisons", "f1_open_closed"],
     }
-    numbers: ClassVar = {
-        "accuracy": "accuracy model dataset prompt n groups accuracy ci_low ci_high chance unparsed",
-        "accuracy_by_count": "accuracy_by_count model dataset prompt count n accuracy ci_low ci_high",
-        "f1_by_count": "accuracy_by_count model dataset prompt count f1 f1_low f1_high",
-        "f1_open_closed": "accuracy_by_count model dataset prompt count f1 f1_low f1_high",
-        "errors_by": "errors_by model column value n accuracy error error_low error_high bias median_error",
-        "answer_vs_truth": "confusion dataset prompt truth predicted n",
-        "confusion": "confusion dataset prompt truth predicted n",
-        "comparisons": "comparisons model comparison level n groups first second difference ci_low ci_high p_value",
-    }
-    terms: ClassVar = {
-        "Closed and open questions": "A closed question lists the counts to choose from; an open one doesn't. A "
-        "reworded one, where a study has it, is `prompts.reworded`. Any other name is a way of asking under `asking`.",
-        "Dual encoder": "A model such as CLIP, which writes no text. It gets a caption for each option (“a photo of 3 "
-        "red squares”), and its answer is the caption that it finds nearest to the image.",
-        "Group": "Images that are not independent: the scenes of one layout, which grows by one object at a time, or "
-        "the questions about one photo. Certainty rests on the number of groups, not of images.",
-        "Chance": "A guess among the options; where there are none, always the commonest count.",
-        "Equal questions": "Questions that differ in nothing but the image. A model that ignores the image can't give "
-        "higher answers to those whose images hold more objects, however well it guesses from the words.",
-        "F1": "For one count, the harmonic mean of how often it is found and how often it is right when said.",
-        "MAE": "The mean absolute error: by how many objects an answer is off.",
-        "Bias": "The mean of the answer minus the true count. Below zero, the model counts too few.",
-        "Runaway answer": "One of more than ten times the dataset's largest count, and more than 100.",
-        "Capped error": "The mean absolute error, where no answer is off by more than the dataset's largest count (at "
-        "least 10), and an unread one by that much. Models are ranked by it, so that no single answer decides.",
-    }
+    numbers, titles, words, terms = NUMBERS, TITLES, WORDS, TERMS
 
     def inputs(self) -> dict[str, list[str]]:
         plan = self.plan

@@ -38,7 +38,8 @@ class Run(TableRow):
 class Accuracy:
     """How often a model is right on one dataset, from its runs there."""
 
-    def __init__(self, runs: Sequence[Run], where: str) -> None:
+    def __init__(self, runs: Sequence[Run], where: str, errors: Sequence["Errors"]) -> None:
+        self._errors = errors
         self.runs = sorted(runs, key=lambda run: run.prompt not in WORDED_WAYS)  # A user's own ways come last.
         self._readable = [run for run in self.runs if run.is_readable]
         self._where = where
@@ -48,7 +49,7 @@ class Accuracy:
             return f"None of its answers about {self._where} could be read."
         shares = ", and ".join(self._share(run) for run in self._readable)
         first = self._readable[0]
-        text = f"On {self._where}, it counts right in {shares}. A guess gets {first.chance:.0f}%."
+        text = f"On {self._where}, it counts right in {shares}. {guess(first, self._errors)}."
         if first.groups < MIN_GROUPS:
             text += (
                 f" It takes {MIN_GROUPS} groups of images to show any difference clearly, "
@@ -68,7 +69,7 @@ class Accuracy:
             text = f"There is no interval for the {questions}, in {groups}."
         chance = f"{run.chance:.0f}%"
         if chance != f"{self._readable[0].chance:.0f}%":  # The headline has that one.
-            text += f" For these, a guess gets {chance}."
+            text += f" {guess(run, self._errors)} of these."
         return text
 
     def _share(self, run: Run) -> str:
@@ -96,6 +97,12 @@ class Errors(TableRow):
     commonest: float
     commonest_accuracy: float
     commonest_error: float
+    capped_error: float = math.nan
+
+    @property
+    def left_out(self) -> int:
+        """How many answers `error` and `bias` don't cover."""
+        return self.unread + self.runaway
 
     def sentences(self) -> Iterator[str]:
         if not math.isnan(self.error):
@@ -107,8 +114,8 @@ class Errors(TableRow):
         error = Interval(self.error_low, self.error_high).describe(2)
         bias = Interval(self.bias_low, self.bias_high).describe(2)
         text = f"Mean absolute error {self.error:.2f} ({error}), and bias {self.bias:+z.2f} ({bias})"
-        if left_out := self.unread + self.runaway:
-            text += f", without {left_out} unread or runaway answers"
+        if self.left_out:
+            text += f", without {self.left_out} unread or runaway answers"
         return f"{text}."
 
     def _typical_error(self) -> str:
@@ -127,6 +134,24 @@ class Errors(TableRow):
         return f"{text}."
 
 
+def errors_of(run: Run, errors: Sequence[Errors]) -> Errors | None:
+    for row in errors:
+        if (row.model, row.dataset, row.prompt) == (run.model, run.dataset, run.prompt):
+            return row
+    return None
+
+
+def guess(run: Run, errors: Sequence[Errors]) -> str:
+    """Says which guess a run's `chance` stands for, as in "Always answering 120 would get 25%"."""
+    own = errors_of(run, errors)
+    if own is None:
+        return f"A guess gets {run.chance:.0f}%"
+    is_constant = math.isclose(run.chance, own.commonest_accuracy, abs_tol=0.01)
+    if is_constant:
+        return f"Always answering {own.commonest:.0f} would get {run.chance:.0f}%"
+    return f"A random pick among the options would get {run.chance:.0f}%"
+
+
 class Comparison(TableRow):
     """A row of model_comparisons.csv: `model` minus `other`, on the questions that both were asked."""
 
@@ -141,22 +166,21 @@ class Comparison(TableRow):
     difference: float
     ci_low: float
     ci_high: float
-    p_value: float
+    p_holm: float
     error_difference: float
     error_low: float
     error_high: float
-    error_p_value: float
-    pairs: int = 1  # How many pairs of models are compared on these questions
+    error_p_holm: float
 
     @property
     def in_accuracy(self) -> Change:
-        return Change(self.difference, Interval(self.ci_low, self.ci_high), self.p_value, self.groups, self.pairs)
+        return Change(self.difference, Interval(self.ci_low, self.ci_high), self.p_holm, self.groups)
 
     @property
     def in_error(self) -> Change:
         """In the capped error, so below zero `model` is the better one."""
         interval = Interval(self.error_low, self.error_high)
-        return Change(self.error_difference, interval, self.error_p_value, self.groups, self.pairs)
+        return Change(self.error_difference, interval, self.error_p_holm, self.groups)
 
     @property
     def less_accurate(self) -> str | None:

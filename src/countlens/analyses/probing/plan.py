@@ -8,6 +8,7 @@ from countlens.analyses.config import narrowed
 from countlens.analyses.paths import PROBE_PART, RANDOM, answers_file, dataset_file, probe_parts, states_file
 from countlens.analyses.plan import Plan
 from countlens.analyses.probing.specs import ProbeSettings
+from countlens.analyses.probing.terms import NUMBERS, TERMS, TITLES, WORDS
 from countlens.core.errors import require_known
 from countlens.core.steps import Step, Version
 from countlens.datasets.roles import RECOGNITION
@@ -73,18 +74,7 @@ class Probes(Analysis):
     name, target = "probing", "probe"
     tables: ClassVar = {"published_probes": False, "probes": False, "probe_summary": False}
     sections: ClassVar = {"Where is the count lost?": ["layers"]}
-    numbers: ClassVar = {"layers": "probes representation layer split scaling accuracy ci_low ci_high"}
-    terms: ClassVar = {
-        "Probe": "A linear classifier that is trained to read the count from one layer, and tested on other images.",
-        "Enc": "The vision encoder's output. Enc_random is the same with random weights.",
-        "V_mean, V_last": "The mean of the image tokens in a layer, and the last of them.",
-        "H_mean, H_last, Answer": "The mean of all the prompt's tokens, the last of them, and the one before the "
-        "number.",
-        "Lens, Lens_digits, Out": "No probe, but the model's own output head put on a layer: after the final norm, the "
-        "same choosing among digits only, and without the norm as in the paper.",
-        "pixels, area, size": "Controls that need no model: probes on the image at 16 x 16 pixels, on its lit area, "
-        "and on the objects' size.",
-    }
+    numbers, titles, words, terms = NUMBERS, TITLES, WORDS, TERMS
     steps: ClassVar = {PROBE_PART: layers_step, CONTROLS: controls_step, CURVES: scores_step, SUMMARY: scores_step}
     versions = (PROBES,)
 
@@ -117,6 +107,8 @@ class Probes(Analysis):
         require_known("probes.datasets", self.plan.config.probes.datasets, known, "dataset")
 
     def left_out(self) -> list[tuple[str, str]]:
+        if not any(map(self.plan.keeps_layers, self.plan.datasets)):
+            return []
         kinds = {model: self.plan.kind(model) for model in self.plan.models}
         return [(model, kind.limitation) for model, kind in kinds.items() if not kind.has_states]
 

@@ -1,5 +1,6 @@
 """A row of probe_summary.csv, and its sentences."""
 
+import math
 from collections.abc import Iterator
 
 from countlens.scoring.certainty import Change, Interval, Share
@@ -30,7 +31,8 @@ class BestProbeRow(TableRow):
     accuracy: float  # With the probe chosen on the other half of the groups
     ci_low: float
     ci_high: float
-    said: float  # The accuracy of the model's own answers
+    answers: float = math.nan  # The accuracy of the model's own answers
+    said: float  # The same once each is moved to the nearest count that occurs
     lead: float
     lead_low: float
     lead_high: float
@@ -48,17 +50,20 @@ class BestProbeRow(TableRow):
     def beats_chance(self) -> bool:
         return self.ci_low > self.chance
 
-    def headline(self) -> str:
-        """It names no layer, since the best of many is seldom better than the next by more than luck."""
+    def headline(self, way: str) -> str:
+        """It names no layer, since the best of many is seldom better than the next by more than luck.
+
+        `way` says how the model was asked, where it was asked in several.
+        """
         if not self.beats_chance:
             return (
-                f"These data don't show that the count can be read from its layers: a simple classifier on them gets "
+                f"These data don't show that the count can be read from its layers: a probe on them gets "
                 f"{self.right.briefly()}, and a guess {self.chance:.0f}%."
             )
         clearly = "clearly" if self.lead_over_answers.is_clear_gain else "not clearly"
         return (
-            f"A simple classifier reads the count from its layers in {self.right.briefly()}, which is {clearly} more "
-            f"than the {self.said:.0f}% of its own answers."
+            f"A probe reads the count from its layers in {self.right.briefly()}, which is {clearly} more "
+            f"than the {self.said:.0f}% of its own answers{way}."
         )
 
     def details(self) -> Iterator[str]:
@@ -74,7 +79,8 @@ class BestProbeRow(TableRow):
         return (
             f"On {self.dataset} images with unseen {_HELD_OUT[self.split]}, the highest score of a linear probe is "
             f"{self.peak:.0f}%, at {place}. The best of many probes is also lucky, so other places may be as good, and "
-            f"the classifier is the probe chosen on one half of the groups and scored on the other. {basis}."
+            f"the {self.accuracy:.0f}% are of the probe chosen on one half of the groups and scored on the other. "
+            f"{basis}."
         )
 
     def _lead(self) -> str:

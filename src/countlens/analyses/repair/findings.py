@@ -2,14 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from countlens.analyses.analysis import Inputs
-from countlens.analyses.findings import Finding, Findings, Skipped
+from countlens.analyses.findings import Finding, Findings, ShortAnswer, Skipped
 from countlens.analyses.repair.methods import MODEL_REPAIRS, REPAIRS
+from countlens.analyses.repair.methods.counter.findings import CounterFindings
 from countlens.analyses.repair.summary import RepairSummary, Result, SideEffectRow, Unrepaired
+from countlens.analyses.repair.worth import QUESTION, SECTION, Judged, judge, judge_without_test, worth_using
 from countlens.core.stamps import Stamp, read_stamp
 from countlens.inference.specs import CLOSED, OPEN
 from countlens.scoring.words import TableRow
+
+_COUNTER = "counter"
 
 
 class SharedPhoto(TableRow):
@@ -32,17 +37,50 @@ class ReadoutOutcome(Stamp):
 class RepairFindings(Findings):
     def of(self, model: str) -> Iterator[Finding]:
         """A finding for each method and training set. The verdict has one for each method."""
+        methods = set()
+        for summary in self.lowest_seeds(model):
+            in_verdict = summary.main.method not in methods
+            methods.add(summary.main.method)
+            yield Finding(summary.headline(), tuple(summary.details()), in_verdict, summary.datasets(), SECTION)
+        for own in self._of_methods():
+            for finding in own.of(model):
+                yield replace(finding, section=finding.section or SECTION)
+
+    def answers(self) -> Iterator[ShortAnswer]:
+        if "repair" not in self.tables:
+            return
+        by_model = [judged for judged in map(self._judged, self.plan.named) if judged]
+        if by_model:
+            yield from worth_using(by_model)
+        else:
+            answer = "This study can't tell, since no repair could be tested."
+            yield ShortAnswer(QUESTION, answer, "The report's notes and tables/skipped.csv say why.", section=SECTION)
+        for own in self._of_methods():
+            yield from own.answers()
+
+    def lowest_seeds(self, model: str) -> list[RepairSummary]:
+        """One summary for each method and training set."""
         summaries = self._summaries(model)
+        lowest: dict[tuple[str, str], RepairSummary] = {}
         for method in reversed(REPAIRS):
-            by_training_set: dict[str, RepairSummary] = {}
             for summary in summaries:
                 if summary.main.method == method:
-                    by_training_set.setdefault(summary.main.train, summary)
-            for position, summary in enumerate(by_training_set.values()):
-                in_verdict = position == 0
-                yield Finding(summary.headline(), tuple(summary.details()), in_verdict, summary.datasets())
-        for own in self._of_methods():
-            yield from own.of(model)
+                    lowest.setdefault((method, summary.main.train), summary)
+        return list(lowest.values())
+
+    def _judged(self, model: str) -> list[Judged]:
+        counter = CounterFindings(self.plan, self.tables)
+        summaries = self._summaries(model)
+        judged = []
+        for summary in self.lowest_seeds(model):
+            main = summary.main
+            seeds = [other for other in summaries if (other.main.method, other.main.train) == (main.method, main.train)]
+            classes = counter.tested_classes(model, main.test) if main.method == _COUNTER else []
+            judged.append(judge(summary, seeds, classes))
+        is_untested = all(repair.method != _COUNTER for repair in judged)
+        if is_untested and (classes := counter.cross_validated_classes(model)):
+            judged.append(judge_without_test(model, _COUNTER, classes))
+        return judged
 
     def _of_methods(self) -> Iterator[Findings]:
         """What the methods that have a findings.py of their own add."""

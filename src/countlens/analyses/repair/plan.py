@@ -8,6 +8,7 @@ from countlens.analyses.paths import answers_file, dataset_files
 from countlens.analyses.repair.methods import HEAD_REPAIRS, MODEL_REPAIRS, REPAIRS
 from countlens.analyses.repair.methods.method import ModelRepair, OwnResults
 from countlens.analyses.repair.steps import GENERATION, OTHER_TASKS, READOUT, SIDE_EFFECT_ANSWERS, STEPS, TRAINED, heads
+from countlens.analyses.repair.terms import NUMBERS, TERMS, TITLES, WORDS
 from countlens.core.errors import InputError, require_known
 from countlens.core.steps import StepMaker, first_that_applies
 from countlens.datasets.roles import NOT_TESTS, SIDE_EFFECTS, TRAINING
@@ -31,27 +32,7 @@ class Repair(Analysis):
         "After which blocks can the objects be read?": ["counter_depth"],
         "Does the repair help, and at what cost?": ["repair", "repair_by_count", "side_effects"],
     }
-    numbers: ClassVar = {
-        "repair": "repair model train test prompt method seed n groups before after gain ci_low ci_high p_value "
-        "clamped guess reference lead lead_low lead_high",
-        "repair_by_count": "repair_by_count model test method count n f1_before f1_after mae_before mae_after",
-        "counter_depth": "counter_depth model encoder block n groups accuracy ci_low ci_high mae f1",
-        "side_effects": "side_effects model train method seed prompt counts n groups before after unchanged",
-    }
-    terms: ClassVar = {
-        "Head": "The model's last matrix, which turns its final state into a score for each token.",
-        "rows, full": "Two repairs that retrain the head on one dataset, by default the scenes called training: just "
-        "its rows for the digits, or all of it as in the paper.",
-        "adapter": "A repair by small changes to many layers (LoRA), trained on the scenes called practice. The result "
-        "is a model of its own, whose name ends in +adapter and the seed.",
-        "counter": "A small module beside the model, which finds each object in the frozen vision encoder's patches. "
-        "It answers plain counting questions about what it knows, and the model answers all others. Together they are "
-        "a model of their own, whose name ends in +counter and the seed.",
-        "clamped, restricted, bias": "Controls that train no head: the answer moved into the training range, chosen "
-        "among the listed or trained counts only, or chosen with one fitted offset for each count.",
-        "Guess by label": "One fixed answer for each class, whatever the image shows. A repair must beat the better of "
-        "this guess and the unrepaired model, class by class.",
-    }
+    numbers, titles, words, terms = NUMBERS, TITLES, WORDS, TERMS
     steps: ClassVar = _all_steps()
     versions = (TRAINED, GENERATION)
 
@@ -143,6 +124,8 @@ class Repair(Analysis):
                 )
 
     def left_out(self) -> Iterator[tuple[str, str]]:
+        if not self.plan.config.repair.methods:
+            return
         for model in self.plan.models:
             kind = self.plan.kind(model)
             if not kind.white_box and model not in self.plan.repaired:

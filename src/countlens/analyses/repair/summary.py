@@ -3,16 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from countlens.analyses.findings import asked
 from countlens.analyses.repair.methods import MODEL_REPAIRS, REPAIRS, main_test_of
 from countlens.inference.specs import OPEN
-from countlens.scoring.certainty import MIN_GROUPS, Change, Interval, Share
+from countlens.scoring.certainty import MIN_GROUPS, Change, Interval
 from countlens.scoring.words import TableRow, counted
 
 ALL_OTHER = "all other prompts"
 """The `prompt` of the row of side_effects.csv that pools all tasks other than counting."""
 
 _ROUNDING_ERROR = 1e-6
+_CONTROLS = {"bias": "a mere logit shift", "restricted": "restricting its answers"}
+_NO_OTHER_TEST = "It has no other test of counting."
+_LEAST_GRAVE_CHANGE = 5  # Percent of the answers to another task
 
 
 class BeforeAndAfter(TableRow):
@@ -48,6 +53,8 @@ class Result(BeforeAndAfter):
 
     model: str
     test: str
+    after_low: float = math.nan
+    after_high: float = math.nan
     before_generated: float
     readouts_disagree: bool
 
@@ -120,8 +127,6 @@ class SideEffectRow(BeforeAndAfter):
 
     counts: str = ""
     unchanged: float = math.nan
-    unchanged_low: float = math.nan
-    unchanged_high: float = math.nan
     blind: bool = False  # Whether the other tasks were held out from training
 
     @property
@@ -130,18 +135,20 @@ class SideEffectRow(BeforeAndAfter):
         return f"{scenes} ({self.n} {self.prompt} questions)"
 
     @property
-    def is_beyond_training(self) -> bool:
-        return self.counts.startswith(("below", "above"))
+    def is_one_task(self) -> bool:
+        return not self.counts and self.prompt != ALL_OTHER
 
-    def describe(self) -> str:
-        if self.is_beyond_training:
-            scenes = "zero objects" if self.counts == "below 1" else f"counts {self.counts}"
-            return f"{self.prompt} questions on {scenes} go {self.movement} ({self.n} images)"
-        same = Share(self.unchanged, Interval(self.unchanged_low, self.unchanged_high), self.groups)
-        text = f"of {self.n} answers to other tasks, {same.describe()} stay the same"
-        if not self.blind:
-            text += ", but these resemble what training held still, so that is no held-out test"
-        return text
+    @property
+    def changed(self) -> str:
+        """For a row about other tasks. For example, "42% of its 12 answers"."""
+        return f"{100 - self.unchanged:.0f}% of {counted(self.n, 'answer')}"
+
+
+class Rival(NamedTuple):
+    """Something that needs no repair, with its accuracy on the repair's main test."""
+
+    name: str
+    accuracy: float
 
 
 class Unrepaired(TableRow):
@@ -186,12 +193,70 @@ class RepairSummary:
         for result in others:
             interval = Interval(result.ci_low, result.ci_high).describe()
             change = f"{result.gain:+z.0f} points; {interval}; {counted(result.groups, 'group')}"
-            sentences = [f"It takes {result.questions} {result.movement} ({change}), {result.judgement(len(others))}."]
-            yield " ".join(sentences + [f"It {fault}." for fault in result.faults().values()])
+            yield f"It takes {result.questions} {result.movement} ({change}), {result.judgement(len(others))}."
 
-        beyond = [row for row in self._own_side_effects() if row.is_beyond_training or row.prompt == ALL_OTHER]
-        if beyond:
-            yield f"Beyond those tests, {'; '.join(row.describe() for row in beyond)}."
+        yield from self.costs()
+
+    def costs(self) -> list[str]:
+        """All that gets worse or changes, the largest first, and where a control does better. Each is a sentence."""
+        tests = self._other_tests()
+        found = [f"It {fault}." for result in self._own_results() for fault in result.faults().values()]
+        for test in self._falls():
+            certainty = "a clear loss" if test.change(len(tests)).is_clear else "which may be chance"
+            found.append(f"It falls on {test.questions}, {test.movement}, {certainty}.")
+        if not self._falls():
+            found.append(f"It scores no lower on its {counted(len(tests), 'other test')}." if tests else _NO_OTHER_TEST)
+        for result in self._own_results():
+            for control in self._controls_on(result):
+                if control.accuracy > max(result.after, result.before):
+                    better = f"{control.name} does better: {control.accuracy:.0f}% against {result.after:.0f}%"
+                    found.append(f"On {result.questions}, {better}.")
+        return found + self._changes_to_other_tasks()
+
+    def grave_costs(self) -> Iterator[str]:
+        """Those that belong in a short answer, as clauses with the gravest first."""
+        for fault in self.main.faults().values():
+            yield f"it {fault}"
+        n_tests = len(self._other_tests())
+        for test in self._falls():
+            if test.change(n_tests).is_clear:
+                yield f"it clearly falls on {test.questions}, {test.movement}"
+        for task in self._changed_tasks():
+            if 100 - task.unchanged >= _LEAST_GRAVE_CHANGE:
+                yield f"it changes {task.changed} in another task, {task.prompt}"
+
+    def what_stays(self) -> str:
+        """For a repair without grave costs, a clause on what was tested beside its main test."""
+        tests = self._other_tests()
+        if not tests:
+            text = "it had no other test of counting"
+        elif falls := self._falls():
+            text = f"it also falls on {falls[0].questions}, {falls[0].movement}, which may be chance"
+        else:
+            text = f"it scores no lower on {counted(len(tests), 'other test')} of counting"
+        for row in self._own_side_effects():
+            if row.prompt == ALL_OTHER and row.blind:
+                text += f", and {row.unchanged:.0f}% of its answers to other tasks stay the same"
+        return text
+
+    def way(self) -> str:
+        """How the main test asks, to end a clause. It is empty where the model was asked in only one way."""
+        prompts = {run.prompt for run in self.unrepaired if run.dataset == self.main.test}
+        return f" {asked(self.main.prompt)}" if len(prompts) > 1 else ""
+
+    def best_way(self) -> Result:
+        """Its best result on the main test set. A repaired model is asked in several ways."""
+        on_main = [result for result in self._own_results() if result.test == self.main.test]
+        return max(on_main, key=lambda result: result.after)
+
+    def rival(self) -> Rival | None:
+        """The best of the controls and of the other ways of asking, on the same questions."""
+        main = self.main
+        rivals = list(self._controls_on(main))
+        for run in self.unrepaired:
+            if (run.dataset, run.n) == (main.test, main.n) and run.prompt != main.prompt:
+                rivals.append(Rival(f"simply asking {asked(run.prompt)}", run.accuracy))
+        return max(rivals, key=lambda rival: rival.accuracy, default=None)
 
     def datasets(self) -> tuple[str, ...]:
         """Those that it was trained and tested on."""
@@ -234,14 +299,43 @@ class RepairSummary:
     def _own_side_effects(self) -> list[SideEffectRow]:
         return [row for row in self.side_effects if row.is_same_repair(self.main)]
 
+    def _own_results(self) -> list[Result]:
+        return [self.main, *self._other_results()]
+
+    def _other_tests(self) -> list[Result | SideEffectRow]:
+        """Of counting."""
+        return [*self._other_results(), *(row for row in self._own_side_effects() if row.counts)]
+
+    def _falls(self) -> list[Result | SideEffectRow]:
+        return sorted((test for test in self._other_tests() if test.gain < 0), key=lambda test: test.gain)
+
+    def _controls_on(self, test: Result) -> Iterator[Rival]:
+        """A control has the training set of the head that it stands beside."""
+        for result in self.results:
+            is_same_test = (result.train, result.test, result.prompt) == (test.train, test.test, test.prompt)
+            if result.method in _CONTROLS and is_same_test and test.method not in MODEL_REPAIRS:
+                yield Rival(_CONTROLS[result.method], result.after)
+
+    def _changed_tasks(self) -> list[SideEffectRow]:
+        tasks = [row for row in self._own_side_effects() if row.is_one_task and row.unchanged < 100]
+        return sorted(tasks, key=lambda row: row.unchanged)
+
+    def _changes_to_other_tasks(self) -> list[str]:
+        found = [f"It changes {task.changed} in the task of {task.prompt}." for task in self._changed_tasks()]
+        pooled = [row for row in self._own_side_effects() if row.prompt == ALL_OTHER and row.n]
+        for row in pooled:
+            text = f"Of {row.n} answers to other tasks, {row.unchanged:.0f}% stay the same"
+            if not row.blind:
+                text += ", but these resemble what training held still, so that is no held-out test"
+            found.append(f"{text}.")
+        return found if pooled else [*found, "Its answers to other tasks were not tested."]
+
     def _harm(self) -> str:
         side_effects = self._own_side_effects()
-        tests: list[Result | SideEffectRow] = [*self._other_results()]
-        tests += [row for row in side_effects if row.counts]
-        falls = sorted((test for test in tests if test.gain < 0), key=lambda test: test.gain)
+        tests, falls = self._other_tests(), self._falls()
         losses = [test for test in falls if test.change(len(tests)).is_clear]
         if not tests:
-            text = "It has no other test of counting"
+            text = _NO_OTHER_TEST.removesuffix(".")
         elif not falls:
             text = f"It scores no lower on its {counted(len(tests), 'other test')}"
         elif not losses:
@@ -262,7 +356,7 @@ class RepairSummary:
             return
         for result in self.results:
             if (result.method, result.train, result.test) == ("bias", main.train, main.test):
-                yield f"A mere bias for each count gives {result.after:.0f}%."
+                yield f"A mere logit shift gives {result.after:.0f}%."
         for run in self.unrepaired:
             if (run.dataset, run.prompt) == (main.test, OPEN) and main.prompt != OPEN:
                 images = "" if run.n == main.n else f" (on all {run.n} images, not just the test split)"

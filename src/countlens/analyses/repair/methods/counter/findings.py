@@ -3,18 +3,34 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from countlens.analyses.findings import Finding, Findings
+from countlens.analyses.findings import Chart, Finding, Findings, Mark, ShortAnswer
 from countlens.analyses.repair.methods.counter.scores import ALL_SHAPES
 from countlens.analyses.repair.methods.counter.stamps import ALL_NEAR_MISSES, PLAIN
 from countlens.scoring.certainty import MIN_GROUPS, Change, Interval, Share
 from countlens.scoring.words import TableRow, counted
 
+_DEPTH_SECTION = "After which blocks can the objects be read?"
 _MOST_CLASSES = 5  # In a verdict
 _SKEWED = 3
 _LEAST_PRECISION = 50
 _READS_WELL = 50  # With fewer exact counts than this at the best block, the probe itself has failed.
+
+
+class ClassError(NamedTuple):
+    """The mean absolute errors on one class of photos."""
+
+    label: str
+    after: float
+    constant: float
+    before: float  # Of the model alone. It is NaN if that gave no count.
+    beats_constant: bool  # Clearly
+    beats_model: bool
+
+    @property
+    def is_closer(self) -> bool:
+        return self.beats_constant and self.beats_model
 
 
 class _AgainstConstant(TableRow):
@@ -29,9 +45,18 @@ class _AgainstConstant(TableRow):
     lead_high: float
     lead_p_value: float
 
+    @property
+    def beats_constant(self) -> bool:
+        return Change(self.lead, Interval(self.lead_low, self.lead_high), self.lead_p_value, self.groups).is_clear_gain
+
+    def class_error(self, after: float, before: float) -> ClassError:
+        """The table has no test against the model. So that must be worse than a constant, or twice as far off."""
+        beats_model = math.isnan(before) or before > min(self.mae_constant, 2 * after)
+        return ClassError(self.label, after, self.mae_constant, before, self.beats_constant, beats_model)
+
     def judgement(self) -> str:
         """A sentence, or nothing if the counter is clearly better."""
-        if Change(self.lead, Interval(self.lead_low, self.lead_high), self.lead_p_value, self.groups).is_clear_gain:
+        if self.beats_constant:
             return ""
         if self.lead > 0:
             return "These photos don't show clearly that it beats the constant."
@@ -161,12 +186,16 @@ class DepthRow(TableRow):
         return Change(self.gap, Interval(self.gap_low, self.gap_high), self.gap_p_value, self.groups).is_clear_loss
 
 
+def _best_and_last(rows: Sequence[DepthRow]) -> tuple[DepthRow, DepthRow]:
+    """Of the trained encoder's blocks, the one that validation chose, and the last place that was probed."""
+    trained = [row for row in rows if row.encoder == "trained"]
+    return next(row for row in trained if row.best), max(trained, key=lambda row: row.depth)
+
+
 def depth_finding(rows: Sequence[DepthRow]) -> Finding:
     """It compares only the best block, which validation chose, with the end of the encoder and with the control."""
-    trained = [row for row in rows if row.encoder == "trained"]
-    best = next(row for row in trained if row.best)
+    best, last = _best_and_last(rows)
     control = next(row for row in rows if row.encoder == "random" and row.best)
-    last = max(trained, key=lambda row: row.depth)
 
     headline = f"A small counter counts {best.share.briefly()} of {best.n} baseline scenes exactly {best.place}"
     if best.block != "connector":
@@ -186,7 +215,7 @@ def depth_finding(rows: Sequence[DepthRow]) -> Finding:
         f"{best.place}, {last.f1:.0f}% {last.place}, and {control.f1:.0f}% on the random encoder.",
         "This shows what one small head can read from few scenes. It doesn't show what the model itself uses.",
     )
-    return Finding(headline, details)
+    return Finding(headline, details, section=_DEPTH_SECTION)
 
 
 class CounterFindings(Findings):
@@ -201,6 +230,33 @@ class CounterFindings(Findings):
         yield from self._gate(model)
         if depths := self.rows("counter_depth", DepthRow, model):
             yield depth_finding(depths)
+
+    def answers(self) -> Iterator[ShortAnswer]:
+        """Where probes ran, the report opens with their answer to where the count is lost, and not with these."""
+        by_model = {model: self.rows("counter_depth", DepthRow, model) for model in self.plan.named}
+        by_model = {model: rows for model, rows in by_model.items() if rows}
+        for model, rows in by_model.items():
+            marks = [
+                Mark(row.place.capitalize(), row.accuracy, row.share.interval, model)
+                for row in dict.fromkeys(_best_and_last(rows))
+            ]
+            yield ShortAnswer(
+                question=f"After which blocks of {model} can the objects be read?",
+                answer=depth_finding(rows).headline,
+                chart=Chart("Scenes that a small counter counts exactly", marks),
+                section=_DEPTH_SECTION,
+                at_top="probe_summary" not in self.tables and len(by_model) == 1,
+            )
+
+    def tested_classes(self, model: str, test: str) -> list[ClassError]:
+        """The classes of one set of photos, with the commonest first."""
+        scores = _of_lowest_seed(self.rows("counter", ClassRow, model))
+        tested = sorted((row for row in scores if row.test == test and row.label != ALL_SHAPES), key=lambda row: -row.n)
+        return [row.class_error(row.mae_after, row.mae_before) for row in tested]
+
+    def cross_validated_classes(self, model: str) -> list[ClassError]:
+        trainings = _of_lowest_seed(self.rows("counter_training", TrainingRow, model))
+        return [row.class_error(row.mae, row.mae_before) for row in trainings if row.n]
 
     def of_photo_classes(self, model: str) -> Iterator[Finding]:
         """A finding for each class and test set. A class that no test photo asks about has its cross-validation."""
