@@ -98,6 +98,7 @@ def folder_of(path, n_photos):
     ("fsc147", "visual_genome", "photos", "jobs"),
     [
         (None, None, 1089, 18),
+        ("http://localhost/fsc", "empty", 1020, 17),
         ("some", "some", 48, 1),
         ("archive", "empty", 48, 1),
         ("some", None, 48 + 69, 2),

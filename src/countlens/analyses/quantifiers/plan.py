@@ -16,7 +16,7 @@ from countlens.analyses.quantifiers.specs import (
     RatingsSource,
     VaquumImages,
 )
-from countlens.analyses.quantifiers.terms import TERMS
+from countlens.analyses.quantifiers.terms import NUMBERS, TERMS, TITLES, WORDS
 from countlens.analyses.quantifiers.vocabulary import QUANTIFIERS, SCENES, STATEMENTS
 from countlens.analyses.steps import DATASETS, fetch_step
 from countlens.core.errors import InputError, require_known
@@ -120,19 +120,7 @@ class Quantifiers(Analysis):
             for name in ("curves", "alignment_images", "alignment_ratings", "number_or_area", "true_or_own_count")
         ]
     }
-    numbers: ClassVar = {
-        "quantifier_curves": "quantifier_curves model dataset score quantifier count mean ci_low ci_high",
-        **{
-            f"quantifier_alignment_{name}": "quantifier_alignment model level score quantifier spearman ci_low "
-            "ci_high ceiling"
-            for name in ("images", "ratings")
-        },
-        **{
-            name: f"{name} model dataset score quantifier predictor partial partial_low partial_high"
-            for name in ("quantifier_number_or_area", "quantifier_true_or_own_count")
-        },
-    }
-    terms = TERMS
+    numbers, titles, words, terms = NUMBERS, TITLES, WORDS, TERMS
     steps: ClassVar = {
         RATINGS: ratings_step,
         HUMAN_FIT: human_fit_step,

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from countlens.analyses.quantifiers.specs import VaquumImages
-from countlens.datasets.sources import is_url
 
 
 @dataclass(frozen=True)
@@ -65,10 +64,10 @@ def most_photos(settings: VaquumImages) -> int:
 
 def _photos_in(source: str | None, collection: Collection) -> set[Path] | None:
     """The files that are named as the collection's are. None for a download, or a folder that is out of reach."""
-    if source is None or is_url(source):
+    if source is None:
         return None
     root = Path(source).expanduser().resolve()
-    if not root.is_dir():
+    if not root.is_dir():  # A URL is none either.
         return None
     files: set[Path] = set()
     for folder in collection.folders_under(root):
