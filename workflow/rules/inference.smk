@@ -11,7 +11,7 @@ rule fetch_model:
         "logs/models/{model}/{key}.log",
     wildcard_constraints:
         model=r"\+?[^/+]+",
-    priority: SHORT
+    priority: FIRST
     localrule: True
     conda:
         MODELS

@@ -3,7 +3,8 @@
 from countlens.study.cluster import model_megabytes, model_minutes
 
 # Which ready jobs start first: the answers, and then the long ones, so that a run doesn't end with idle cores.
-LONG, LONGEST, ANSWERS, MAIN_ANSWERS, SHORT = range(1, 6)
+# Before all come those that the main answers wait for, since a long job would take any core that is free meanwhile.
+LONG, LONGEST, ANSWERS, MAIN_ANSWERS, SHORT, FIRST = range(1, 7)
 
 SERVED = [model for model in plan.config.catalog if plan.kind(model).served]
 SERVED_MODEL = one_of(SERVED)
@@ -31,6 +32,20 @@ def inference_threads(wildcards):
     """A model's only job may have none to run beside."""
     is_only_job = len(plan.datasets) == 1 and wildcards.key.endswith("_0of1")
     return workflow.cores if is_only_job else model_threads(wildcards)
+
+
+def training_threads(pattern):
+    """A job with all cores starts only once no other is left, so a brief one runs beside the study's other repairs."""
+
+    def threads(wildcards):
+        is_brief = job_behind(pattern, wildcards).work <= sum(map(plan.size, plan.datasets))
+        return model_threads(wildcards) if is_brief and len(plan.config.repair.methods) > 1 else workflow.cores
+
+    return threads
+
+
+def scenes_priority(wildcards):
+    return FIRST if wildcards.dataset == "baseline" else SHORT
 
 
 def inference_priority(wildcards):

@@ -12,7 +12,7 @@ from countlens.launcher.warm import hand_over  # noqa: E402
 
 # A fork would have neither a conda environment's packages nor a cluster job's allocation.
 if driver == sys.prefix and not snakemake.params.on_cluster:
-    has_model = snakemake.resources.get("device") is not None
+    has_model = snakemake.resources.get("batch_size") is not None
     uses_torch = has_model or snakemake.params.call.startswith("countlens.analyses.repair.")
     hand_over(sys.argv[0], snakemake.threads, uses_torch)
 
