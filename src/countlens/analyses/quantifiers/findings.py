@@ -92,11 +92,11 @@ class QuantifierFindings(Findings):
         return {dataset: Following.as_one_family(rows) for dataset, rows in by_dataset.items()}
 
     def _following(self, model: str) -> Iterator[Finding]:
-        for dataset, of_dataset in self._overall().items():
+        for of_dataset in self._overall().values():
             rows = [row for row in of_dataset if row.model == model]
             if rows:
                 details = (_WHAT_IS_CORRELATED, *(row.in_full() for row in rows))
-                yield Finding(_which_ways_follow(rows), details, datasets=(dataset,))
+                yield Finding(_which_ways_follow(rows), details, datasets=rows[0].datasets)
 
     def _image_dependence(self, model: str) -> Iterator[Finding]:
         """It opens the verdict of a model that takes no counting study, which has a control of its own."""

@@ -79,6 +79,11 @@ class Following(TableRow):
             return f"{self.photos:,} of the {self.photos + self.missing_photos:,} rated photos"
         return f"the {self.photos:,} rated photos"
 
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        """Those whose lost images must be told beside a sentence. For the rated photos, `place` has told them."""
+        return (self.dataset,) if self.photos is None else ()
+
     def beside_controls(self) -> str:
         """A clause to follow the correlation. It is empty on images that people haven't rated."""
         if self.count_only is None:

@@ -16,7 +16,7 @@ def short_answer(rows: Sequence[Following], ignoring_image: Collection[str]) -> 
         question = "Are “few” and “many” used as people use them?"
     answer, clauses = _verdict(rows, ignoring_image)
     addition = "; ".join(clauses) + "." if clauses else ""
-    return ShortAnswer(question, answer, addition, _chart(rows), datasets=(first.dataset,))
+    return ShortAnswer(question, answer, addition, _chart(rows), datasets=first.datasets)
 
 
 def _verdict(rows: Sequence[Following], ignoring_image: Collection[str]) -> tuple[str, list[str]]:
@@ -103,4 +103,5 @@ def _chart(rows: Sequence[Following]) -> Chart | None:
         if value is not None:
             marks.append(Mark(label, value))
     title = f"Rank correlation with {best.target}, averaged over the five quantifiers"
-    return Chart(title, marks, unit="", digits=2, limits=None)
+    reaches_below_zero = any(mark.value < 0 or (mark.interval and mark.interval.low < 0) for mark in marks)
+    return Chart(title, marks, unit="", digits=2, limits=(-1 if reaches_below_zero else 0, 1))
