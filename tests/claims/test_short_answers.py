@@ -136,7 +136,7 @@ def test_the_largest_disturbance_is_judged_as_one_of_all(p_value, words):
 NO_LEAD = {"accuracy": 44, "lead": 4, "lead_low": -8, "lead_p_value": 0.5}
 
 
-def where(plan=ONE, stages=(50, 50, 50), best=None, **tables):
+def where(plan=ONE, stages=(50, 50, 50), best=None, unread=0, **tables):
     """The probes' intervals reach 8 points each way. The model is right in 40% (32 to 48) with options."""
     summary, probes, accuracy = [], [], []
     for model in plan.named:
@@ -145,7 +145,7 @@ def where(plan=ONE, stages=(50, 50, 50), best=None, **tables):
             row = {"model": model, "dataset": "baseline", "split": "object", "scaling": "none", "representation": name}
             probes.append(row | {"layer": 9, "accuracy": score, "ci_low": score - 8, "ci_high": score + 8})
             probes.append(row | {"layer": 1, "accuracy": 99, "ci_low": 98, "ci_high": 100})
-        accuracy.append(run("baseline", "closed", model=model, accuracy=40, ci_low=32, ci_high=48))
+        accuracy.append(run("baseline", "closed", model=model, accuracy=40, ci_low=32, ci_high=48, unparsed=unread))
         accuracy.append(run("baseline", "open", model=model, accuracy=58))
     return answer_to("Where is", PROBING, plan, probe_summary=summary, probes=probes, accuracy=accuracy, **tables)
 
@@ -165,6 +165,12 @@ def where(plan=ONE, stages=(50, 50, 50), best=None, **tables):
 )
 def test_a_stage_is_named_only_where_its_probe_is_clearly_above_the_answers(stages, best, opening):
     assert where(stages=stages, best=best).answer.startswith(opening)
+
+
+@pytest.mark.parametrize("plan", [ONE, TWO])
+def test_a_lead_over_answers_that_could_not_be_read_names_no_stage(plan):
+    answer = where(plan, stages=(70, 70, 70), unread=40)
+    assert answer.answer.startswith("This study can't tell") and "could not be read" in answer.answer
 
 
 def test_where_the_study_cannot_tell_it_says_against_which_answers_and_what_would():
@@ -234,6 +240,7 @@ def worth(*repair, without_options=30, plan=ONE, **tables):
         ([repaired()], 65, "Hardly:", "already gets 65%"),
         ([repaired(), repaired(after=72, method="bias")], 30, "No:", "a mere logit shift gets 72%"),
         ([repaired(groups=4)], 30, "This study can't tell:", "takes 6 groups of images, and this test has 4."),
+        ([repaired(groups=4, only_answer=2)], 30, "No:", "answers 2 to all"),
         ([repaired(p_value=0.2)], 30, "This study can't tell:", "can't tell from chance"),
         ([repaired(guess=80, reference=80, lead=-10, lead_low=-20)], 30, "No:", "80% of a guess by label"),
         ([repaired(after=10, ci_low=-30, ci_high=-5, lead_low=-30)], 5, "No:", "a clear loss"),

@@ -56,6 +56,14 @@ def test_curves_stand_side_by_side_in_the_order_of_their_layers():
     assert single.rows == [["e", "9"]]
 
 
+def test_the_curves_of_ten_models_take_two_tables():
+    rows = pd.DataFrame(
+        [(model, layer, 1) for model in "abcdefghij" for layer in (1, 2)], columns=["model", "layer", "y"]
+    )
+    panels = number_tables(rows, Numbers("t", "model layer y", across="model"), {}).panels
+    assert [panel.headings for panel in panels] == [["layer", *"abcde"], ["layer", *"fghij"]]
+
+
 @pytest.mark.parametrize(("topic", "shown"), [("f1_by_count", [0, 4]), ("f1_open_closed", [0, 1])])
 def test_a_figure_of_the_baseline_lists_only_its_own_rows(topic, shown):
     runs = ["m baseline closed", "m baseline open", "m baseline reworded", "m clustered closed", "clip baseline closed"]

@@ -142,7 +142,8 @@ def _side_by_side(title: str, cells: pd.DataFrame, label: pd.Series, curves: pd.
         value = cells.columns[0]
         long = pd.DataFrame({"label": label, "curve": curves, "cell": cells[value]})[is_curve]
         wide = long.pivot_table("cell", "label", "curve", aggfunc="first", fill_value="", sort=False)
-        panels.append(_panel(", ".join(filter(None, [title, value])), heading, wide.index, wide))
+        for part in _narrow_parts(wide):
+            panels.append(_panel(", ".join(filter(None, [title, value])), heading, wide.index, part))
     if not is_curve.all():
         single = curves[~is_curve]
         if label[~is_curve].nunique() > 1 or label[~is_curve].iloc[0] != "0":

@@ -20,7 +20,8 @@ from countlens.scoring.words import TableRow
 QUESTION = "Where is the count lost?"
 
 _NEARLY_ALWAYS = 95  # Percent
-_MOST_GROUPS_NAMED = 3
+_MOST_UNREAD = 10  # Percent. With more, a lead over the answers may come from how they are written.
+_MOST_PLACES_NAMED = 3
 
 
 class _Stage(NamedTuple):
@@ -63,6 +64,7 @@ class OwnAnswers(Scored):
 
     dataset: str
     prompt: str
+    unparsed: float  # Percent
 
 
 class CounterResult(TableRow):
@@ -126,9 +128,14 @@ class Evidence:
     patched: Patched | None
     can_be_patched: bool
 
+    @property
+    def unread(self) -> float:
+        """The percentage of answers without a count, in the way of asking that was probed."""
+        return next((run.unparsed for run in self.own if run.prompt == CLOSED), 0)
+
     def place(self) -> str:
         """Completes "The count is lost ...". It is empty where the study can't tell."""
-        if self.best.dataset != BASELINE:
+        if self.best.dataset != BASELINE or self.unread > _MOST_UNREAD:
             return ""
         if self._is_nearly_always_right():
             return "hardly anywhere"
@@ -140,6 +147,11 @@ class Evidence:
             return (
                 f"This study can't tell: on {self.best.dataset}, a probe may read things that go with the count.",
                 "The scenes called baseline differ in nothing else; add them to `datasets` and `probes.datasets`.",
+            )
+        if self.unread > _MOST_UNREAD:
+            return (
+                f"This study can't tell, since {self.unread:.0f}% of the answers of {self.model} could not be read.",
+                "The warning about them says what to change.",
             )
         if self._is_nearly_always_right():
             return f"Hardly anywhere: {self.model} is right in {self.best.answers:.0f}% of the baseline scenes.", ""
@@ -297,8 +309,8 @@ def _of_all(models: Sequence[Evidence]) -> tuple[str, str]:
     if not by_place:
         return _why_unknown(models), models[0].sentences()[1]
     commonest_first = sorted(by_place.items(), key=lambda item: -len(item[1]))
-    clauses = [f"for {listed(names)}, {place}" for place, names in commonest_first[:_MOST_GROUPS_NAMED]]
-    if elsewhere := [name for _, names in commonest_first[_MOST_GROUPS_NAMED:] for name in names]:
+    clauses = [f"for {listed(names)}, {place}" for place, names in commonest_first[:_MOST_PLACES_NAMED]]
+    if elsewhere := [name for _, names in commonest_first[_MOST_PLACES_NAMED:] for name in names]:
         clauses.append(f"for {listed(elsewhere)}, elsewhere")
     limits = [f"for {listed(unknown)} this study can't tell"] if unknown else []
     if unpatched := [one.model for one in models if one.can_be_patched and one.patched is None]:
@@ -309,6 +321,8 @@ def _of_all(models: Sequence[Evidence]) -> tuple[str, str]:
 def _why_unknown(models: Sequence[Evidence]) -> str:
     if all(one.best.dataset != BASELINE for one in models):
         return models[0].sentences()[0]
+    if unread := [one.model for one in models if one.unread > _MOST_UNREAD]:
+        return f"This study can't tell for any model, and too many answers of {listed(unread)} could not be read."
     groups = max(one.best.groups for one in models)
     if groups < MIN_GROUPS:
         return (

@@ -88,7 +88,8 @@ def judge(summary: RepairSummary, other_seeds: Sequence[RepairSummary], classes:
     elif closer and not main.change().is_clear_loss:
         worth, claim = (Worth.WITH_A_CATCH if costs else Worth.YES), _by_error(closer)
     else:
-        is_settled = main.change().is_clear_loss or (main.change().has_enough_groups and main.lead <= 0)
+        gains_nothing = main.change().has_enough_groups and main.lead <= 0
+        is_settled = gains_nothing or main.change().is_clear_loss or main.only_answer is not None
         worth, claim = (Worth.NO if is_settled else Worth.UNKNOWN), f"{claim}, {_doubt(main)}"
         if rival and rival.accuracy >= summary.best_way().after and rival.accuracy > main.before:
             claim += f"; {rival.name} gets {rival.accuracy:.0f}% without it"
