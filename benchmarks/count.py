@@ -81,9 +81,9 @@ def _many_photos(folder: Path) -> Result:
     counter = save_untrained_counter(tiny, _CLASSES, folder / "tiny-counter")
     config = folder / "one-shard.yaml"
     config.write_text("inference: {shard_size: 1000}")
-    few, few_s = _command(counter, _photos(folder / "fifty", 50, (640, 480)), "--config", config)
-    many, many_s = _command(counter, _photos(folder / "five-hundred", 500, (640, 480)), "--config", config)
-    note = f"a tiny encoder; ten times the time of 50 photos, against 500; peak {few:.2f} and {many:.2f} GB"
+    few, few_s = _command(counter, _photos(folder / "thirty", 30, (640, 480)), "--config", config)
+    many, many_s = _command(counter, _photos(folder / "three-hundred", 300, (640, 480)), "--config", config)
+    note = f"a tiny encoder; ten times the time of 30 photos, against 300; peak {few:.2f} and {many:.2f} GB"
     return Result("count-memory", 10 * few_s, many_s, NONE, note)
 
 

@@ -34,7 +34,7 @@ def inference(source: ModelSource) -> Iterator[Result]:
 
 
 def dual_encoder() -> Iterator[Result]:
-    samples = sample_rows(scene_set("baseline", objects=["magenta circle"], chains=8), 32)
+    samples = sample_rows(scene_set("baseline", objects=["magenta circle"], chains=8), 24)
     source = CONFIG.catalog["siglip-base"].source
     for dtype, case in precisions("dual-encoder").items():
         yield _dual_encoder(load(source, dtype), case, samples)

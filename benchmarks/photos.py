@@ -7,6 +7,7 @@ import pandas as pd
 
 from countlens.core.errors import InputError
 from countlens.core.files import read_json
+from countlens.datasets.photos.plurals import plural
 
 _ANNOTATIONS = "coco/annotations/instances.json"
 _IMAGES = "coco/images"
@@ -42,6 +43,7 @@ def _counts(collection: Path) -> pd.DataFrame:
     coco = read_json(collection / _ANNOTATIONS)
     boxes = pd.DataFrame(coco["annotations"])
     boxes["file_name"] = boxes["image_id"].map({image["id"]: image["file_name"] for image in coco["images"]})
-    boxes["label"] = boxes["category_id"].map({category["id"]: category["name"] for category in coco["categories"]})
+    labels = {category["id"]: plural(category["name"]) for category in coco["categories"]}
+    boxes["label"] = boxes["category_id"].map(labels)
     pairs = boxes.groupby(["file_name", "label"], as_index=False).agg(count=("id", "size"), crowd=("iscrowd", "any"))
     return pairs.loc[~pairs["crowd"], ["file_name", "label", "count"]]

@@ -20,7 +20,8 @@ from countlens.models.specs import ModelSource
 _SIGNAL = 5  # A repaired head then scores 50 to 70%, as SmolVLM-500M's does.
 _DIGIT_LEAD = 25  # Added to each digit's logit: a real model's states already favour digits over all other tokens.
 # The rate that the default search picks for both methods. At lower ones, neither converges in so few epochs.
-_SETTINGS = narrowed(HeadTraining, CONFIG.repair, learning_rates=[1e-2], epochs=15, anchor_weight=0)
+_SETTINGS = narrowed(HeadTraining, CONFIG.repair, learning_rates=[1e-2], anchor_weight=0)
+_SHORTENED = narrowed(HeadTraining, _SETTINGS, epochs=15)  # Each epoch of the control takes the same time.
 
 
 def repair(source: ModelSource) -> Iterator[Result]:
@@ -42,13 +43,17 @@ def _repair(case: str, weight: Tensor, digits: list[int]) -> Result:
 
     # A warm-up, since the first optimiser imports much.
     rows.fit(TrainingSet(head, validation, validation), narrowed(HeadTraining, _SETTINGS, epochs=1), seed=0)
-    of_rows, ours_s = timed(lambda: rows.fit(data, _SETTINGS, seed=0))
-    of_whole, plain_s = timed(lambda: full.fit(data, _SETTINGS, seed=0))
+    _, ours_s = timed(lambda: rows.fit(data, _SETTINGS, seed=0))
+    of_rows = rows.fit(data, _SHORTENED, seed=0)
+    of_whole, shortened_s = timed(lambda: full.fit(data, _SHORTENED, seed=0))
+    plain_s = shortened_s * _SETTINGS.epochs / _SHORTENED.epochs
 
     ours = _accuracy(weight.index_copy(0, of_rows.tokens, of_rows.rows.to(weight)), test)
     theirs = _accuracy(of_whole.rows, test)
-    size = f"{len(train.state)} states, {_SETTINGS.epochs} epochs, no anchors"
-    note = f"{size}; accuracy {ours:.1f} (on cpu) minus {theirs:.1f} (on {device})"
+    note = (
+        f"{len(train.state)} states, {_SETTINGS.epochs} epochs, no anchors; the control's time is scaled up from "
+        f"{_SHORTENED.epochs} epochs; accuracy after those {ours:.1f} (on cpu) minus {theirs:.1f} (on {device})"
+    )
     return Result(case, plain_s, ours_s, ours - theirs, note)
 
 

@@ -33,7 +33,7 @@ def scale(source: ModelSource) -> Iterator[Result]:
     small = _in_own_process(partial(infer, source, chains=1))
     large = _in_own_process(partial(infer, source, chains=8))
     peaks = f"peak {small.peak_gigabytes:.2f} and {large.peak_gigabytes:.2f} GB in all"
-    note = f"eight times the time of 4 images, against 32; {peaks}"
+    note = f"eight times the time of 2 images, against 16; {peaks}"
     yield Result("scale-inference", 8 * small.seconds, large.seconds, NONE, note)
 
     probe = _in_own_process(_probe)
@@ -44,13 +44,13 @@ def scale(source: ModelSource) -> Iterator[Result]:
 
 
 def infer(source: ModelSource, chains: int) -> _Cost:
-    """One shard with four images for each chain."""
+    """One shard with two images for each chain."""
     from benchmarks.subjects import default_questions, load, scene_set
     from countlens.datasets.jobs import draw_scenes
     from countlens.inference.shard import infer_shard
     from countlens.inference.specs import CLOSED, OPEN, Asking
 
-    scenes = scene_set("baseline", objects=["red star"], counts=[1, 2, 3, 4], chains=chains)
+    scenes = scene_set("baseline", objects=["red star"], counts=[3, 7], chains=chains)
     model = load(source, "auto")
     settings = Asking(dtype="auto", ways=tuple(default_questions(CLOSED, OPEN).ways), keep="layers")
     with tempfile.TemporaryDirectory() as folder:
@@ -59,9 +59,9 @@ def infer(source: ModelSource, chains: int) -> _Cost:
 
         def first_shard(n_shards: int) -> None:
             answers, states = Path(folder, "answers.parquet"), Path(folder, "states.h5")
-            infer_shard(model, dataset, settings, (0, n_shards), batch_size=4, answers=answers, states=states)
+            infer_shard(model, dataset, settings, (0, n_shards), batch_size=2, answers=answers, states=states)
 
-        first_shard(n_shards=4 * chains)  # Warms up, on one image.
+        first_shard(n_shards=2 * chains)  # Warms up, on one image.
         _, seconds = timed(lambda: first_shard(n_shards=1))
     return _Cost(seconds, _peak_gigabytes() + torch.cuda.max_memory_allocated() / 1e9)
 

@@ -110,11 +110,12 @@ def test_a_case_that_fails_loses_no_rows(tmp_path, monkeypatch, capsys):
 
 
 def test_the_peer_cases_ask_about_a_photos_commonest_classes_that_have_a_true_count(tmp_path):
+    nouns = ["apple", "bench", "cat", "dog", "elk"]
     classes_in = {1: "abc", 2: "abbbccdeeee", 3: "abcd"}
     boxes = [(photo, name) for photo, names in classes_in.items() for name in names]
     coco = {
         "images": [{"id": photo, "file_name": f"{photo}.jpg"} for photo in classes_in],
-        "categories": [{"id": ord(name), "name": name} for name in "abcde"],
+        "categories": [{"id": ord(name), "name": noun} for name, noun in zip("abcde", nouns, strict=True)],
         "annotations": [
             {"id": index, "image_id": photo, "category_id": ord(name), "iscrowd": int(name == "e")}
             for index, (photo, name) in enumerate(boxes)
@@ -123,5 +124,6 @@ def test_the_peer_cases_ask_about_a_photos_commonest_classes_that_have_a_true_co
     write_text(tmp_path / "coco/annotations/instances.json", json.dumps(coco))
     write_text(tmp_path / "coco/images/2.jpg", "pixels")
     write_photos(tmp_path, tmp_path / "out", n_images=1, n_labels=2)
-    assert (tmp_path / "out/metadata.csv").read_text().split() == ["file_name,label,count", "2.jpg,b,3", "2.jpg,c,2"]
+    rows = (tmp_path / "out/metadata.csv").read_text().split()
+    assert rows == ["file_name,label,count", "2.jpg,benches,3", "2.jpg,cats,2"]
     assert (tmp_path / "out/2.jpg").read_text() == "pixels"
