@@ -31,8 +31,8 @@ lint: $(READY)
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint --directory "$$(mktemp -d)"
 
-# The case `peer` runs unless ARGS lists other cases.
-bench: $(READY) $(if $(filter peer,$(ARGS))$(if $(filter --cases,$(ARGS)),,all),.venv-peer/installed)
+# The cases that need lmms-eval run unless ARGS lists others.
+bench: $(READY) $(if $(filter peer%,$(ARGS))$(if $(filter --cases,$(ARGS)),,all),.venv-peer/installed)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Writes requirements.txt from what is installed. A test then names the pins in envs/ that must follow.

@@ -88,3 +88,14 @@ def test_the_baseline_is_answered_first_and_a_repair_prepared_after_all_answers(
     first = {dataset: int(line.split()[1]) for dataset, line in jobs if "priority" in line}
     anchors = int(re.search(r"^rule record_anchors:\n(?:    .*\n)*?    priority: (\d+)", output, re.M)[1])
     assert first.pop("baseline") > max(first.values()) >= min(first.values()) > anchors and len(first) == 6
+
+
+def test_the_first_run_draws_its_baseline_first_and_trains_its_counter_beside_other_jobs(tmp_path):
+    output = snakemake(tmp_path, read_yaml(ROOT / "config/first.yaml"), "-n", cores=2, env=OFFLINE)
+    drawn = re.findall(
+        r"^rule draw_scenes:\n(?:    .*\n)*?    wildcards: .*dataset=(\S+)\n    priority: (\d+)", output, re.M
+    )
+    priorities = {dataset: int(priority) for dataset, priority in drawn}
+    assert priorities.pop("baseline") > max(priorities.values())
+    (training,) = re.findall(r"^rule train_counter:\n(?:    .*\n)*", output, re.M)
+    assert "threads: 2" not in training

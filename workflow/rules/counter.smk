@@ -51,7 +51,7 @@ rule train_counter:
     priority: LONGEST
     conda:
         model_environment
-    threads: workflow.cores
+    threads: training_threads(counters.METHOD.weights)
     resources:
         **model_resources(counters.METHOD.weights),
     params:

@@ -8,7 +8,7 @@ rule draw_scenes:
         "logs/datasets/{dataset}/{key}.log",
     wildcard_constraints:
         dataset=one_of(plan.config.stimuli),
-    priority: SHORT
+    priority: scenes_priority
     conda:
         ANALYSIS
     params:
