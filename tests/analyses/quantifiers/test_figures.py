@@ -51,7 +51,7 @@ def test_alignment_shows_the_tables_values_and_no_zero_for_undefined_ones(tables
     assert drawn.get_color() == PALETTE[1]
     assert np.isnan(line(panels["Rating"], "m").get_ydata()).all()
     legend = {text.get_text() for text in figure.legends[0].texts}
-    assert legend == {"noise ceiling", "count only", "published", "m", "undefined"}
+    assert legend == {"people's ceiling", "count alone", "published, on all 1,089 photos", "m", "undefined"}
 
 
 def test_curves_put_people_above_the_models(tables):
@@ -68,3 +68,10 @@ def test_the_count_is_on_the_left_and_its_rival_on_the_right(tables, name, rival
     rows = tables[f"quantifier_{name}"].query("dataset == 'quantifier-scenes' and score == 'logprob_normalised'")
     for panel, predictor in zip(axes, ("count", rival), strict=False):
         assert list(line(panel, "m").get_ydata()) == list(rows[rows["predictor"] == predictor]["partial"][:5])
+
+
+def test_a_title_says_how_many_photos_there_were_only_if_some_are_missing(tables):
+    draw = FIGURES["quantifier_alignment_images"]
+    assert "photos" not in draw(tables, ["m"]).get_suptitle()
+    lacking = tables | {"quantifier_alignment": tables["quantifier_alignment"].assign(missing_photos=1077)}
+    assert "on 12 of 1,089 photos" in draw(lacking, ["m"]).get_suptitle()

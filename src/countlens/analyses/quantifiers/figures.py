@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from countlens.analyses.quantifiers.sources import PAPERS_PHOTOS
 from countlens.analyses.quantifiers.specs import VAQUUM
 from countlens.analyses.quantifiers.vocabulary import BASE, PEOPLE, QUANTIFIERS, SCENES, STATEMENTS
 from countlens.plots.style import GREY, Tables, legend_below, model_series, notice, panels
@@ -19,14 +20,14 @@ _SCORE_TITLES = {
     "logprob_normalised": "Normalised probability",
     "blank": "Blank-image control",
     "rating": "Rating",
-    "choice": "Choice of six",
-    "choice_without_base": "Choice of five",
+    "choice": "Choices",
+    "choice_without_base": "Choices, no bare statement",
 }
 _CURVE_LABELS = {
     "logprob_normalised": "Normalised\nprobability (%)",
     "rating": "Rating (0-100)",
-    "choice": "Chosen of six (%)",
-    "choice_without_base": "Chosen of five (%)",
+    "choice": "Choices (%)",
+    "choice_without_base": "Choices without the\nbare statement (%)",
 }
 _RIVAL_SCORES = ("logprob_normalised", "rating", "choice_without_base")
 _PEOPLE_STYLE = {"color": "black", "marker": ""}
@@ -74,9 +75,20 @@ def appropriateness(tables: Tables, models: Sequence[str], dataset: str | None) 
             panel.set_xlabel("True count")
         if column_index == 0:
             panel.set_ylabel(row.label)
-    figure.suptitle(f"Appropriateness against count: {dataset or 'photo sets'} (bands: 95% intervals)")
+    figure.suptitle(
+        f"Appropriateness against count: {dataset or 'photo sets'}{_on_photos(curves)} (bands: 95% intervals)"
+    )
     legend_below(figure)
     return figure
+
+
+def _on_photos(rows: pd.DataFrame) -> str:
+    """For a title, such as ", on 48 of 1,089 photos". It is empty unless rated photos are missing."""
+    incomplete = rows[rows["missing_photos"] > 0]
+    if incomplete.empty:
+        return ""
+    photos, missing = incomplete[["photos", "missing_photos"]].iloc[0]
+    return f", on {photos:,.0f} of {photos + missing:,.0f} photos"
 
 
 def _panel_rows(people: pd.DataFrame, curves: pd.DataFrame, name_datasets: bool) -> list[_PanelRow]:
@@ -129,13 +141,13 @@ def alignment(tables: Tables, models: Sequence[str], level: str) -> Figure:
     figure, axes = panels(len(scores), 2, (_panel_width(table), 2.5), share_y=True)
     x = np.arange(len(QUANTIFIERS))
     for panel, score in zip(axes, scores, strict=True):
-        panel.hlines(limits["ceiling"], x - 0.45, x + 0.45, "black", lw=1.4, label="noise ceiling")
-        panel.hlines(limits["count_only"], x - 0.45, x + 0.45, GREY, "dashed", lw=1, label="count only")
+        panel.hlines(limits["ceiling"], x - 0.45, x + 0.45, "black", lw=1.4, label="people's ceiling")
+        panel.hlines(limits["count_only"], x - 0.45, x + 0.45, GREY, "dashed", lw=1, label="count alone")
         _dots(panel, table[table["score"] == score], models, ("spearman", "ci_low", "ci_high"))
         panel.set(title=_SCORE_TITLES[score], ymargin=0.15)
     for left_panel in axes[::2]:
         left_panel.set_ylabel("Spearman correlation")
-    figure.suptitle(f"Correlation with people's {_LEVELS[level]} (bars: 95% intervals)")
+    figure.suptitle(f"Correlation with people's {_LEVELS[level]}{_on_photos(table)} (bars: 95% intervals)")
     legend_below(figure)
     return figure
 
@@ -167,7 +179,9 @@ def _dots(panel: Axes, table: pd.DataFrame, models: Sequence[str], columns: tupl
     series = model_series(table, models)
     spacing = min(0.84 / len(series), 0.2)
     if "published" in table and table["published"].notna().any():
-        panel.plot([], [], marker="o", ms=6, mfc="none", mec=GREY, ls="", label="published")
+        panel.plot(
+            [], [], marker="o", ms=6, mfc="none", mec=GREY, ls="", label=f"published, on all {PAPERS_PHOTOS:,} photos"
+        )
 
     undefined = []
     for position, (model, (rows, style)) in enumerate(series.items()):
