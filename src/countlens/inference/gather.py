@@ -45,7 +45,7 @@ def gather_answers(
     tables, stamps = [], {}
     for way in Questions.of(samples, settings.ways).ways:
         answers, stamps[way.name] = _first_with(way, sources)
-        tables.append(answers[answers["prompt"] == way.name])
+        tables.append(_with_reading(answers[answers["prompt"] == way.name], way))
     stamp = _stamp_of_ways(stamps, settings)
 
     # The rows of one sample stand together, in the order of the ways.
@@ -59,6 +59,12 @@ def gather_answers(
     write_parquet(output, table.sort_values("id", key=lambda ids: ids.map(position), kind="stable"), stamp)
 
 
+def _with_reading(answers: pd.DataFrame, way: WayOfAsking) -> pd.DataFrame:
+    """The column `read` marks the rows whose points are counted, so that the file can be read without the config."""
+    answers = answers.drop(columns="read", errors="ignore")
+    return answers.assign(read=way.read) if way.read == "points" else answers
+
+
 def _reasons(stamp: RunStamp) -> str:
     return "; ".join(sorted(set(stamp.set_aside.values())))
 
@@ -67,7 +73,7 @@ def _first_with(
     way: WayOfAsking, sources: Sequence[tuple[pd.DataFrame, AnswersStamp]]
 ) -> tuple[pd.DataFrame, AnswersStamp]:
     for answers, stamp in sources:
-        if way in stamp.settings.ways:
+        if way.as_asked in [stored.as_asked for stored in stamp.settings.ways]:
             return answers, stamp
     raise InputError(f"No stored answers were asked in the way '{way.name}'. Run the same command again.")
 

@@ -1,11 +1,12 @@
 """What a model gives for a batch of pictures: its answer in every way of asking, and the states that are kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import product
 from typing import Any, NamedTuple, Protocol
 
 import torch
+from PIL.Image import Image
 from torch import Tensor
 
 from countlens.datasets.file import Picture, Sample
@@ -14,9 +15,11 @@ from countlens.inference.questions import Questions
 from countlens.inference.recording import finite_arrays, one_sample, record_states
 from countlens.inference.specs import Keep, WayOfAsking
 from countlens.inference.states import AnswerStates, Array
+from countlens.inference.tiles import TileReply, cut_tiles, encode_tiles
+from countlens.inference.ways import BUILT_IN
 from countlens.models.counts import Count
 from countlens.models.local.generative import WhiteBox
-from countlens.models.protocols import Answers, HasCounter, Matches, Model, Served
+from countlens.models.protocols import Answers, HasCounter, Matches, Model, Served, Usage
 from countlens.models.replies import ServerReply
 
 
@@ -26,6 +29,21 @@ class Answer(NamedTuple):
     cut_off: bool = False
     server: ServerReply | None = None
     counted: Count | None = None  # If a counter gave the answer
+    usage: Usage | None = None  # None for a model that writes no text
+    tiles: tuple["Answer", ...] = ()  # The answers about the image's tiles, if the way of asking has those
+    resized: tuple[int, int] | None = None  # The size at which the model saw the image
+
+    def added_cells(self) -> dict[str, object]:
+        """Its further columns in the answers file. The tokens are those of the whole image and the tiles together."""
+        cells: dict[str, object] = {}
+        usages = [answer.usage for answer in (self, *self.tiles) if answer.usage]
+        for column, counts in zip(Usage._fields, zip(*usages, strict=True), strict=False):
+            cells[column] = None if None in counts else sum(counts)
+        if self.tiles:
+            cells["tiles"] = encode_tiles(TileReply(tile.raw, tile.cut_off) for tile in self.tiles)
+        if self.resized:
+            cells["resized_width"], cells["resized_height"] = self.resized
+        return cells
 
 
 @dataclass(frozen=True)
@@ -55,58 +73,81 @@ def predictor_for(model: Model, questions: Questions, keep: Keep) -> Predictor:
     raise TypeError(f"{type(model).__name__} neither answers nor matches captions.")
 
 
+class _Request(NamedTuple):
+    """Ways of asking that are put to one encoding of a batch's images, or of one tile of each."""
+
+    ways: list[WayOfAsking]
+    prompts: Any
+    is_tile: bool = False
+
+
 @dataclass(frozen=True)
 class TextPredictor:
-    """Asks a model that writes. All questions about a picture share one encoding of it."""
+    """Asks a model that writes. All questions about a picture with one system prompt share one encoding of it."""
 
     model: Answers[Any, Any]
     questions: Questions
     keep: Keep
 
-    def prepare(self, pictures: list[Picture]) -> list[object]:
+    def prepare(self, pictures: list[Picture]) -> list[_Request]:
         images = images_of(pictures)
-        prompts = []
+        requests = []
         for ways in self._asked_together():
-            texts = []
-            for way in ways:
-                for samples in _turns(pictures):
-                    texts.append([self.questions.text(sample, way) for sample in samples])
-            prompts.append(self.model.prepare(images, texts))
-        return prompts
+            requests.append(_Request(ways, self._prompts(images, pictures, ways)))
+            if tiled := [way for way in ways if way.tiles]:
+                for tiles in zip(*map(cut_tiles, images), strict=True):
+                    requests.append(_Request(tiled, self._prompts(tiles, pictures, tiled), is_tile=True))
+        return requests
 
-    def compute(self, pictures: list[Picture], prompts: list[object]) -> list[list[Prediction]]:
+    def compute(self, pictures: list[Picture], requests: list[_Request]) -> list[list[Prediction]]:
+        """The first way of the first request gives the states, if any are kept."""
         turns = _turns(pictures)
-        contexts = self._read(prompts, len(turns))
         by_turn: list[list[Prediction]] = []
-        for way in self.questions.ways:
-            for turn, samples in enumerate(turns):
-                context = next(contexts)
-                answers = self._answers(context, samples, way)
-                if way is self.questions.ways[0]:
+        for request in requests:
+            pools = request is requests[0] and self.keep in ("layers", "encoder")
+            contexts = self.model.read(request.prompts, pool=len(turns) if pools else 0)
+            cases = product(request.ways, enumerate(turns))
+            for (way, (turn, samples)), context in zip(cases, contexts, strict=True):
+                answers = self._with_sizes(self._answers(context, samples, way), way, request)
+                if turn == len(by_turn):
                     by_turn.append(self._with_states(context, samples))
                 for prediction, answer in zip(by_turn[turn], answers, strict=True):
-                    prediction.answers[way.name] = answer
+                    _add_answer(prediction, way, answer, request.is_tile)
         return _by_picture(by_turn)
 
     def _asked_together(self) -> list[list[WayOfAsking]]:
-        """A server gets all the questions of a batch at once, under one token limit. So each limit is a batch."""
-        ways = list(self.questions.ways)
-        if not isinstance(self.model, Served):
-            return [ways]
-        return [list(same_limit) for _, same_limit in groupby(ways, lambda way: way.max_new_tokens)]
+        """A system prompt stands before the image, so only ways with the same one can share the image's cache.
 
-    def _read(self, prompts: list[object], n_turns: int) -> Iterator[Any]:
-        """A context for each way and turn. Those of the first way pool their states, if any are kept."""
-        pooled = n_turns if self.keep in ("layers", "encoder") else 0
-        for together in prompts:
-            yield from self.model.read(together, pool=pooled)
+        A server gets all the questions of a batch at once, under one token limit. So there each limit is a batch too.
+        """
+        groups: dict[tuple[str, int], list[WayOfAsking]] = {}
+        for way in self.questions.ways:
+            limit = way.max_new_tokens if isinstance(self.model, Served) else 0
+            groups.setdefault((way.system, limit), []).append(way)
+        return list(groups.values())
+
+    def _prompts(self, images: Sequence[Image], pictures: list[Picture], ways: list[WayOfAsking]) -> object:
+        texts = []
+        for way, samples in product(ways, _turns(pictures)):
+            texts.append([self.questions.text(sample, way) for sample in samples])
+        return self.model.prepare(images, texts, ways[0].system)
 
     def _answers(self, context: Any, samples: list[Sample], way: WayOfAsking) -> list[Answer]:
         generated = self.model.generate(context, way.max_new_tokens)
         replies = self.model.details(context) if isinstance(self.model, Served) else [None] * len(samples)
         texts = [self.questions.text(sample, way) for sample in samples]
         counts = generated.counts or [None] * len(samples)
-        return list(map(Answer, texts, generated.texts, generated.cut_off, replies, counts))
+        usage = generated.usage or [None] * len(samples)
+        return list(map(Answer, texts, generated.texts, generated.cut_off, replies, counts, usage))
+
+    def _with_sizes(self, answers: list[Answer], way: WayOfAsking, request: _Request) -> list[Answer]:
+        """Only the replies to a prompt from the config can be read as points."""
+        if way.name in BUILT_IN or not isinstance(self.model, WhiteBox):
+            return answers
+        sizes = self.model.prompter.resized(request.prompts)
+        if sizes is None:
+            return answers
+        return [answer._replace(resized=size) for answer, size in zip(answers, sizes, strict=True)]
 
     def _with_states(self, context: Any, samples: list[Sample]) -> list[Prediction]:
         """A prediction for each sample, still without answers."""
@@ -182,6 +223,14 @@ class CountedCaptionPredictor:
                 for name in counting_ways:
                     prediction.answers[name] = prediction.answers[name]._replace(raw=str(count.value), counted=count)
         return by_picture
+
+
+def _add_answer(prediction: Prediction, way: WayOfAsking, answer: Answer, is_tile: bool) -> None:
+    """An answer about a tile joins the one about the whole image, which comes first."""
+    if is_tile:
+        whole = prediction.answers[way.name]
+        answer = whole._replace(tiles=(*whole.tiles, answer))
+    prediction.answers[way.name] = answer
 
 
 def _turns(pictures: Sequence[Picture]) -> list[list[Sample]]:

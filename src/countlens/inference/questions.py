@@ -7,7 +7,7 @@ import pandas as pd
 
 from countlens.core.prompts import fill
 from countlens.datasets.file import Sample
-from countlens.inference.specs import CLOSED, OPEN, WayOfAsking
+from countlens.inference.specs import WayOfAsking
 
 Option = int | str
 
@@ -50,8 +50,10 @@ class Questions:
         question = sample.question or fill(way.question, label=sample.label)
         options = ", ".join(map(str, self.options(sample, way)))
         prompt = way.prompt
-        if self.as_written and sample.question and way.name in (CLOSED, OPEN):
-            prompt = prompt[1:]  # Their first part is the instruction.
+        if sample.question and way.own_question_prompt:
+            prompt = (way.own_question_prompt,)
+        elif sample.question and self.as_written and way.has_instruction and way.factor == "count":
+            prompt = prompt[1:]
         parts = [fill(part, question=question, label=sample.label, options=options) for part in prompt]
         return " ".join(filter(None, parts))
 

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
 from countlens.core.prompts import fill
-from countlens.core.specs import Device, Dtype, Names, Positive, Precision, Spec, Text, Tokens
+from countlens.core.specs import Device, Dtype, Names, Positive, PositiveNumber, Precision, Spec, Text, Tokens
 from countlens.models.record import ModelStamp
 
 CLOSED, OPEN, REWORDED = "closed", "open", "reworded"
@@ -14,6 +14,9 @@ SERVED_TOKENS = 1024
 """The default length of a served model's answer. A model that thinks says nothing within a few tokens."""
 
 Factor = Literal["count", "shape", "color"]
+
+Read = Literal["number", "points"]
+"""What is taken as a reply's count: the number that it states, or how many points or boxes it lists."""
 
 Keep = Literal["nothing", "encoder", "answer", "layers"]
 """Which states are stored: none, the vision encoder's, the final ones along the true answer, or those of all layers."""
@@ -32,6 +35,22 @@ class WayOfAsking(Spec):
     max_new_tokens: int = 0
     caption: str | None = None  # What a dual encoder gets for each {option}, in place of a prompt
     needs_options: bool = False  # Whether it is left out on photographs that bring no options to show
+    system: str = ""  # The system prompt
+    tiles: bool = False  # Whether each of the image's 2 x 2 tiles is asked about too
+    own_question_prompt: str = ""  # If set, it takes the place of `prompt` for a photograph with its own question
+
+    read: Read = "number"
+    scale: float | None = None  # The coordinate of the image's right and lower edge, if the prompt names it
+
+    @property
+    def as_asked(self) -> "WayOfAsking":
+        """Without how its replies are read. Two ways that are equal in this have the same stored replies."""
+        return self.model_copy(update={"read": "number", "scale": None})
+
+    @property
+    def has_instruction(self) -> bool:
+        """Whether the prompt's first part is `prompts.instruction`. A prompt from the config is all one part."""
+        return len(self.prompt) > 1
 
     @property
     def template(self) -> str:
@@ -81,11 +100,26 @@ class PromptParts(Spec):
 
 
 class AskingKeys(Spec):
-    """An entry under `asking`, which looks like brief: {prompt: "{question} Answer with a number."}."""
+    """An entry under `asking` looks like brief: {prompt: "{question} Answer with a number."}, or closed: false."""
 
-    prompt: Text
+    model_config = ConfigDict(json_schema_extra={"type": ["object", "boolean", "null"]})
+
+    prompt: Text | None = None  # A shipped way of asking has its own
+    system: Text | None = None
     max_new_tokens: Tokens | None = None
+    read: Read | None = None
+    scale: PositiveNumber | None = None
+    tiles: bool | None = None
     datasets: Names | None = None
+    enabled: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_switch(cls, entry: object) -> object:
+        """`NAME: false` switches a way off, and `NAME: true` or a bare `NAME:` switches it on."""
+        if entry is None or isinstance(entry, bool):
+            return {"enabled": entry is not False}
+        return entry
 
 
 class InferenceSettings(Spec):

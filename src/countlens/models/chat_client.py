@@ -6,7 +6,7 @@ import os
 import re
 import time
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import openai
 
@@ -33,6 +33,7 @@ _TOO_LARGE = re.compile(
 
 _CHECK_KEY = "Check the key in the variable that `key_variable` names."
 _CHECK_BODY = "Check the entry's `body` and `max_new_tokens`. If the image is too large, set its `longest_side`."
+_CHECK_SYSTEM = "If the model takes no system prompt, move the text of `system` under `asking` into `prompt`."
 _CHECK_SERVER = "Check `url`, and that the server is up."
 _CHECK_REPLY = "Check `url`, which mostly ends in /v1, and look in the server's log."
 _FIX_BY_STATUS = {
@@ -46,6 +47,11 @@ _FIX_BY_STATUS = {
 }
 
 log = logging.getLogger(__name__)
+
+
+class Question(NamedTuple):
+    text: str
+    system: str = ""  # The system prompt
 
 
 class RequestError(Exception):
@@ -64,16 +70,16 @@ class ChatClient:
         self._dialect = Dialect()
         self._last_answer_at = 0.0
 
-    def ask(self, image: Upload, question: str, max_new_tokens: int) -> ServerReply:
+    def ask(self, image: Upload, question: Question, max_new_tokens: int) -> ServerReply:
         try:
             reply = self._ask_in_accepted_form(image, question, max_new_tokens)
         except (openai.OpenAIError, NoAnswerError, OSError) as error:
-            raise RequestError(self._explain(error)) from None
+            raise RequestError(self._explain(error, question)) from None
         self._last_answer_at = time.monotonic()
         texts = {name: self._hide_key(value) for name, value in asdict(reply).items() if isinstance(value, str)}
         return replace(reply, **texts)  # type: ignore[arg-type]
 
-    def _ask_in_accepted_form(self, image: Upload, question: str, max_new_tokens: int) -> ServerReply:
+    def _ask_in_accepted_form(self, image: Upload, question: Question, max_new_tokens: int) -> ServerReply:
         """Follow each refusal that a smaller image or other fields can meet."""
         forms = image.forms()
         form = next(forms)
@@ -95,7 +101,7 @@ class ChatClient:
             self._dialect = dialect
             return replace(reply, sampled=was_sampled(fields, reply.provider), image_form=form.description)
 
-    def _ask_patiently(self, image: ImageForm, question: str, fields: dict[str, Any]) -> ServerReply:
+    def _ask_patiently(self, image: ImageForm, question: Question, fields: dict[str, Any]) -> ServerReply:
         """Repeat a request after a transient fault. A quota is waited for as long as other requests get answers."""
         n_faults = n_timeouts = 0
         refused_at = time.monotonic()
@@ -118,7 +124,7 @@ class ChatClient:
                     raise
                 self.pacer.back_off(n_faults, _asked_wait(error))
 
-    def _send(self, image: ImageForm, question: str, fields: dict[str, Any]) -> ServerReply:
+    def _send(self, image: ImageForm, question: Question, fields: dict[str, Any]) -> ServerReply:
         """Some servers report as an HTTP error what others report as the end of a reply: a filter, or the limit."""
         try:
             text = self._post(image, question, fields)
@@ -134,13 +140,16 @@ class ChatClient:
             raise NoAnswerError(f"a reply that is no JSON: {text}") from None
         return read_completion(completion, fields.get("max_completion_tokens") or fields.get("max_tokens"))
 
-    def _post(self, image: ImageForm, question: str, fields: dict[str, Any]) -> str:
+    def _post(self, image: ImageForm, question: Question, fields: dict[str, Any]) -> str:
         """The library's time-out is for silence. A gateway that sends a space now and then needs a deadline too."""
-        content: Any = [{"type": "image_url", "image_url": {"url": image.data_url}}, {"type": "text", "text": question}]
+        content = [{"type": "image_url", "image_url": {"url": image.data_url}}, {"type": "text", "text": question.text}]
+        messages: list[Any] = [{"role": "user", "content": content}]
+        if question.system:
+            messages.insert(0, {"role": "system", "content": question.system})
         deadline = time.monotonic() + self._connection.timeout
         received = bytearray()
         with self._client.chat.completions.with_streaming_response.create(
-            model=self._record.checkpoint, messages=[{"role": "user", "content": content}], extra_body=fields
+            model=self._record.checkpoint, messages=messages, extra_body=fields
         ) as response:
             try:
                 for chunk in response.iter_bytes():
@@ -153,10 +162,12 @@ class ChatClient:
                 raise ConnectionError(f"the reply broke off: {error}") from None
         return received.decode("utf-8-sig", errors="replace")
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: Exception, question: Question) -> str:
         if isinstance(error, openai.APIStatusError):
             said = f"HTTP {error.status_code}: {error.response.text}"
             fix = _FIX_BY_STATUS.get(error.status_code, _CHECK_SERVER)
+            if question.system and fix == _CHECK_BODY:
+                fix += f" {_CHECK_SYSTEM}"
         elif _is_timeout(error):
             said = "it timed out"
             fix = (

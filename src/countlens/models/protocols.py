@@ -21,6 +21,13 @@ Head = Callable[[Tensor], Tensor]
 """Turns final states [..., width] into logits [..., vocabulary]."""
 
 
+class Usage(NamedTuple):
+    """What one reply cost. The fields are columns of the answers file, and None where a server didn't say."""
+
+    prompt_tokens: int | None  # With the image's
+    completion_tokens: int | None  # With the token that ends the reply
+
+
 class Generation(NamedTuple):
     """The replies to a batch of prompts, with one entry for each row."""
 
@@ -28,6 +35,7 @@ class Generation(NamedTuple):
     cut_off: list[bool]  # Whether the token limit ended the reply, and not the model
     states: Sequence[Tensor] = ()  # [steps, width], what the head saw; only a white-box model gives them
     counts: Sequence[Count | None] = ()  # Where a counter gave the reply, its count with the points
+    usage: Sequence[Usage] = ()
 
 
 class Model(Protocol):
@@ -39,8 +47,11 @@ class Model(Protocol):
 class Answers(Model, Protocol[P, C]):
     """Gives text for an image and a question."""
 
-    def prepare(self, images: Sequence[Image], questions: Sequence[Sequence[str]]) -> P:
-        """Build the prompts, in the background. `questions[q][i]` is question q about image i."""
+    def prepare(self, images: Sequence[Image], questions: Sequence[Sequence[str]], system: str = "") -> P:
+        """Build the prompts, in the background. `questions[q][i]` is question q about image i.
+
+        All have the system prompt `system`, if that isn't empty. A model that can't take one raises InputError.
+        """
 
     def read(self, prompts: P, pool: int = 0, groups: Sequence[int] = ()) -> Iterator[C]:
         """Yield a context for each question. `WhiteBox.read` explains `pool` and `groups`, which others ignore."""

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from PIL.Image import Image
 
 from countlens.core.errors import SampleError
-from countlens.models.chat_client import ChatClient, RequestError
+from countlens.models.chat_client import ChatClient, Question, RequestError
 from countlens.models.image_forms import Upload
 from countlens.models.journal import Journal
 from countlens.models.local.runtime import choose_runtime
-from countlens.models.protocols import Generation
+from countlens.models.protocols import Generation, Usage
 from countlens.models.record import ModelRecord
 from countlens.models.replies import ServerReply
 from countlens.models.specs import Connection
@@ -27,6 +27,7 @@ class Batch:
 
     images: list[Upload]
     questions: Sequence[Sequence[str]]  # [question][image]
+    system: str
     replies: dict[tuple[int, int], ServerReply] = field(default_factory=dict)  # By question and image
 
 
@@ -47,8 +48,8 @@ class ServedModel:
         self._journal = Journal(journal)
         self._client = ChatClient(record, connection)
 
-    def prepare(self, images: Sequence[Image], questions: Sequence[Sequence[str]]) -> Batch:
-        return Batch([Upload(image, self.record.longest_side) for image in images], questions)
+    def prepare(self, images: Sequence[Image], questions: Sequence[Sequence[str]], system: str = "") -> Batch:
+        return Batch([Upload(image, self.record.longest_side) for image in images], questions, system)
 
     def read(self, prompts: Batch, pool: int = 0, groups: Sequence[int] = ()) -> Iterator[Context]:
         for question in range(len(prompts.questions)):
@@ -61,23 +62,30 @@ class ServedModel:
         replies = self.details(context)
         texts = [reply.raw for reply in replies]
         cut_off = [reply.cut_off for reply in replies]
-        return Generation(texts, cut_off)
+        usage = [Usage(reply.prompt_tokens, reply.completion_tokens) for reply in replies]
+        return Generation(texts, cut_off, usage=usage)
 
     def details(self, context: Context) -> list[ServerReply]:
         batch, question = context
         return [batch.replies[question, image] for image in range(len(batch.images))]
 
     def _ask_all(self, batch: Batch, max_new_tokens: int) -> dict[tuple[int, int], ServerReply]:
-        """The first failure ends it. Requests that are under way by then still finish, and are saved."""
+        """The first failure ends it. Requests that are under way by then still finish, and are saved.
+
+        Two ways of asking may put the same words to an image. Those are sent once.
+        """
+        sent: dict[tuple[str, int], Future[ServerReply]] = {}
         futures: dict[tuple[int, int], Future[ServerReply]] = {}
         self._client.pacer.stopped.clear()
         pool = ThreadPoolExecutor(self._concurrency)
         try:
             for question, texts in enumerate(batch.questions):
                 for image, text in enumerate(texts):
-                    upload = batch.images[image]
-                    futures[question, image] = pool.submit(self._reply, upload, text, max_new_tokens, image)
-            finished, _ = wait(futures.values(), return_when=FIRST_EXCEPTION)
+                    if (text, image) not in sent:
+                        upload, words = batch.images[image], Question(text, batch.system)
+                        sent[text, image] = pool.submit(self._reply, upload, words, max_new_tokens, image)
+                    futures[question, image] = sent[text, image]
+            finished, _ = wait(sent.values(), return_when=FIRST_EXCEPTION)
         finally:
             self._client.pacer.stopped.set()
             pool.shutdown(cancel_futures=True)
@@ -85,7 +93,7 @@ class ServedModel:
             future.result()  # Raises the failure itself, where a cancelled request would hide it.
         return {place: future.result() for place, future in futures.items()}
 
-    def _reply(self, image: Upload, question: str, max_new_tokens: int, index: int) -> ServerReply:
+    def _reply(self, image: Upload, question: Question, max_new_tokens: int, index: int) -> ServerReply:
         """The journal's reply, or else the server's. `index` is the image's place in its batch."""
         record = self.record
         for revision in (record.revision, *record.other_revisions):
@@ -98,7 +106,9 @@ class ServedModel:
         self._journal.add(self._request_hash(record.revision, image, question, max_new_tokens), reply)
         return reply
 
-    def _request_hash(self, revision: str, image: Upload, question: str, max_new_tokens: int) -> str:
+    def _request_hash(self, revision: str, image: Upload, question: Question, max_new_tokens: int) -> str:
         """The image counts as a PNG, in whichever form it is sent. A change here has every request paid for again."""
-        identity = [revision, self.record.body, image.lossless.data_url, question, max_new_tokens]
+        identity = [revision, self.record.body, image.lossless.data_url, question.text, max_new_tokens]
+        if question.system:
+            identity.append(question.system)
         return hashlib.sha256(json.dumps(identity).encode()).hexdigest()

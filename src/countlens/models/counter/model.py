@@ -13,7 +13,7 @@ from countlens.models.counter.replies import CountRequest
 from countlens.models.counter.vocabulary import Subject
 from countlens.models.counts import Count
 from countlens.models.local.runtime import Runtime
-from countlens.models.protocols import Generation
+from countlens.models.protocols import Generation, Usage
 from countlens.models.record import ModelRecord
 
 
@@ -67,10 +67,13 @@ class AnswersWithCounter(WithCounter):
     Its replies are therefore its own token for token, whatever padding or batching does to its arithmetic.
     """
 
-    def prepare(self, images: Sequence[Image], questions: Sequence[Sequence[str]]) -> GatedPrompts:
-        requests = [[plain_count(text, self.counter.vocabulary) for text in texts] for texts in questions]
+    def prepare(self, images: Sequence[Image], questions: Sequence[Sequence[str]], system: str = "") -> GatedPrompts:
+        """A system prompt can change what is asked for, so the gate reads it in front of each question."""
+        before = f"{system}\n" if system else ""
+        requests = [[plain_count(before + text, self.counter.vocabulary) for text in texts] for texts in questions]
         needs_base = any(None in of_question for of_question in requests)
-        return GatedPrompts(images, requests, self.base_model().prepare(images, questions) if needs_base else None)
+        for_base = self.base_model().prepare(images, questions, system) if needs_base else None
+        return GatedPrompts(images, requests, for_base)
 
     def prepare_text(self, texts: Sequence[str]) -> GatedPrompts:
         """Without an image there is nothing to count."""
@@ -91,12 +94,14 @@ class AnswersWithCounter(WithCounter):
         return map(GatedContext, replies, base_contexts)
 
     def generate(self, context: GatedContext, max_new_tokens: int) -> Generation:
-        """The token limit cuts only the base model's replies."""
+        """The token limit cuts only the base model's replies. The counter's cost no tokens."""
         texts, cut_off = [""] * len(context.replies), [False] * len(context.replies)
+        usage = [Usage(0, 0)] * len(context.replies)
         if None in context.replies:
             of_base = self.base_model().generate(context.of_base, max_new_tokens)
-            texts, cut_off = list(of_base.texts), list(of_base.cut_off)
+            texts, cut_off, usage = list(of_base.texts), list(of_base.cut_off), list(of_base.usage)
         for row, reply in enumerate(context.replies):
             if reply:
-                texts[row], cut_off[row] = reply.text, False
-        return Generation(texts, cut_off, counts=[reply.counted if reply else None for reply in context.replies])
+                texts[row], cut_off[row], usage[row] = reply.text, False, Usage(0, 0)
+        counts = [reply.counted if reply else None for reply in context.replies]
+        return Generation(texts, cut_off, counts=counts, usage=usage)

@@ -20,7 +20,7 @@ from countlens.core.errors import InputError
 from countlens.models.local.anatomy import Anatomy, masked_sum
 from countlens.models.local.prompting import Inputs, Prompter, Prompts, TokenRows, common_length, declared_stops
 from countlens.models.local.runtime import Runtime
-from countlens.models.protocols import Generation, Head
+from countlens.models.protocols import Generation, Head, Usage
 from countlens.models.record import ModelRecord
 
 _EXTRA_DIGITS = 6
@@ -86,9 +86,9 @@ class WhiteBox:
         with self._tuning.off():
             yield self.model
 
-    def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> Prompts:
+    def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]], system: str = "") -> Prompts:
         """Build the prompts. `questions[q][i]` is question q about image i."""
-        return self.prompter.prepare(images, questions)
+        return self.prompter.prepare(images, questions, system)
 
     def prepare_text(self, texts: Sequence[str]) -> Prompts:
         """Build prompts without an image, as one question."""
@@ -129,6 +129,7 @@ class WhiteBox:
 
         A row whose last token is a digit goes on past the limit: "12" cut short would read as 1.
         """
+        prompt_lengths = context.mask.sum(1).tolist()
         context = _fork(context)
         running = torch.ones_like(context.mask[:, :1], dtype=torch.bool)  # [batch, 1]
         stops = torch.tensor(self.prompter.stops, device=running.device)
@@ -146,7 +147,9 @@ class WhiteBox:
             if len(tokens) == max_new_tokens + _EXTRA_DIGITS or not running.any():
                 break
             context = self._extend(context, token, torch.ones_like(running)).context
-        return self._generation(torch.cat(tokens, 1).cpu(), torch.cat(in_reply, 1).cpu(), torch.cat(states, 1).cpu())
+        steps = torch.cat(in_reply, 1).cpu()  # [batch, steps]
+        generation = self._generation(torch.cat(tokens, 1).cpu(), steps, torch.cat(states, 1).cpu())
+        return generation._replace(usage=list(map(Usage, prompt_lengths, steps.sum(1).tolist())))
 
     @torch.inference_mode()
     def follow(self, context: Context, replies: TokenRows, pool_at: int | None = None) -> tuple[Tensor, Tensor | None]:

@@ -11,8 +11,9 @@ from PIL import Image
 from torch import Tensor
 
 from countlens.core.errors import InputError
+from countlens.models.local.prompting import no_system_prompt
 from countlens.models.local.runtime import Runtime
-from countlens.models.protocols import Generation
+from countlens.models.protocols import Generation, Usage
 from countlens.models.record import ModelRecord
 
 _END = "<|endoftext|>"
@@ -39,7 +40,11 @@ class Molmo:
             ) from None
         runtime.require_whole(self.model, record.name)
 
-    def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> list[Context]:
+    def prepare(
+        self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]], system: str = ""
+    ) -> list[Context]:
+        if system:
+            raise no_system_prompt(self.record.name, "Molmo's prompts have no place for one")
         prompts = []
         for texts in questions:
             pairs = zip(images, texts, strict=True)
@@ -56,14 +61,15 @@ class Molmo:
         greedy = transformers.GenerationConfig(
             max_new_tokens=max_new_tokens, do_sample=False, repetition_penalty=1.0, stop_strings=_END
         )
-        texts, cut_off = [], []
+        texts, cut_off, usage = [], [], []
         for inputs in context:
             tokens = self.model.generate_from_batch(inputs, greedy, tokenizer=tokenizer)[0]
             prompt_length = inputs["input_ids"].shape[1]
             texts.append(tokenizer.decode(tokens[prompt_length:], skip_special_tokens=True))
             last = tokenizer.decode(tokens[-1:], skip_special_tokens=False)
             cut_off.append(not last.endswith(_END))
-        return Generation(texts, cut_off)
+            usage.append(Usage(prompt_length, len(tokens) - prompt_length))
+        return Generation(texts, cut_off, usage=usage)
 
     @torch.inference_mode()
     def log_probs(self, context: Context, replies: Sequence[str]) -> list[tuple[float, int]]:

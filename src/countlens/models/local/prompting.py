@@ -4,9 +4,11 @@ import copy
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
+from jinja2 import TemplateError
 from PIL import Image
 from torch import Tensor
 
@@ -27,6 +29,9 @@ _QUESTION_REACHES_IMAGE = ("token_type_ids", "qformer_input_ids")
 # An exchange that shows what a template writes around a question and its answer.
 _SAMPLE_QUESTION = "How many are there?"
 _SAMPLE_ANSWER = "7777"
+_SAMPLE_SYSTEM = "Count with the greatest care."
+# PaliGemma's prompts begin with their task. One that asks for boxes does so in place of asking for an answer.
+_ANSWER_TASK, _DETECT_TASK = "answer en ", "detect "
 
 
 @dataclass(frozen=True)
@@ -81,12 +86,17 @@ class Prompter:
         spoken = [token for token in reply if token not in self._silent]
         return str(self.tokenizer.decode(spoken))
 
-    def render(self, text: str, with_image: bool = True) -> str:
+    def render(self, text: str, with_image: bool = True, system: str = "") -> str:
         """The whole prompt for a question, with a placeholder for the image."""
+        turns = [self._user_turn(text, with_image)]
+        if system:
+            turns.insert(0, _system_turn(system, self._system_in_parts))
         template = self._record.feeding.template
         if template is None:
-            return str(self.chat([self._user_turn(text, with_image)], add_generation_prompt=True))
+            return str(self.chat(turns, add_generation_prompt=True))
         before_answer = template.partition("{answer}")[0]
+        if text.startswith(_DETECT_TASK):
+            before_answer = before_answer.replace(_ANSWER_TASK + "{text}", "{text}")
         return before_answer.rstrip(" ").replace("{text}", text)
 
     def chat(self, turns: list[dict[str, Any]], **options: Any) -> Any:
@@ -106,11 +116,11 @@ class Prompter:
         tokens = self.reply_tokens(str(count))
         return tokens[common_length([tokens, self.lead]) :]
 
-    def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]]) -> Prompts:
+    def prepare(self, images: Sequence[Image.Image], questions: Sequence[Sequence[str]], system: str = "") -> Prompts:
         """Build the prompts. `questions[q][i]` is question q about image i."""
         prompts = []
         for texts in questions:
-            prompts.append([self.render(text) for text in texts])
+            prompts.append([self.render(text, system=system) for text in texts])
         first = self._process(images, prompts[0])
         if self.can_share and len(prompts) > 1:
             endings = self._endings(first, prompts)
@@ -125,6 +135,32 @@ class Prompter:
             return self.prepare([_blank_image()] * len(texts), [texts])
         prompts = [self.render(text, with_image=False) for text in texts]
         return Prompts([self._process(None, prompts)])
+
+    def resized(self, prompts: Prompts) -> list[tuple[int, int]] | None:
+        """The width and height to which each image was scaled, in families whose grid takes the image's shape."""
+        grids = prompts.inputs[0].get("image_grid_thw")  # [images, 3]: frames, rows and columns of patches
+        side = getattr(self.processor.image_processor, "patch_size", None)
+        if grids is None or not isinstance(side, int):
+            return None
+        return [(columns * side, rows * side) for _, rows, columns in grids.tolist()]
+
+    @cached_property
+    def _system_in_parts(self) -> bool:
+        """Whether the chat template wants a system turn as a list of parts, and not as plain text.
+
+        Given the other form, a template may fail, drop the turn, or print the list as Python does.
+        """
+        if self._record.feeding.template is not None:
+            raise no_system_prompt(self._record.name, "its `template` has no place for one")
+        question = self._user_turn(_SAMPLE_QUESTION, with_image=True)
+        for in_parts in (True, False):
+            try:
+                prompt = self.chat([_system_turn(_SAMPLE_SYSTEM, in_parts), question], add_generation_prompt=True)
+            except (TemplateError, TypeError, ValueError):
+                continue
+            if _SAMPLE_SYSTEM in prompt and repr(_SAMPLE_SYSTEM) not in prompt:
+                return in_parts
+        raise no_system_prompt(self._record.name, "its chat template drops or refuses one")
 
     def _user_turn(self, text: str, with_image: bool) -> dict[str, Any]:
         content = [{"type": "image"}] if with_image else []
@@ -229,6 +265,17 @@ class Prompter:
             for rows, tokens in zip(endings, encoded, strict=True):
                 rows.append(tokens[n_shared:])
         return endings
+
+
+def no_system_prompt(model: str, reason: str) -> InputError:
+    return InputError(
+        f"catalog.{model} can't take a system prompt: {reason}. Under `asking`, move the text of `system` into "
+        "`prompt`, or leave the model out of this study."
+    )
+
+
+def _system_turn(text: str, in_parts: bool) -> dict[str, Any]:
+    return {"role": "system", "content": [{"type": "text", "text": text}] if in_parts else text}
 
 
 def with_reply(inputs: Inputs, reply: list[int], image_token: int) -> Inputs:

@@ -1,0 +1,1 @@
+"""Does the way of asking matter, and what does each way cost?"""
