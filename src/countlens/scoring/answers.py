@@ -1,6 +1,8 @@
 """Loads stored raw answers, reads them, and marks each as correct or not."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -10,10 +12,12 @@ from countlens.core.parquet import read_parquet
 from countlens.core.stamps import require_same
 from countlens.datasets.file import DatasetStamp, read_samples
 from countlens.inference.specs import RunStamp
+from countlens.inference.tiles import TileReply, decode_tiles, encode_tiles
 from countlens.scoring.learned import learned_copies
 from countlens.scoring.parsing import after_thought, opened_thought, parse_count, parse_option
 from countlens.scoring.reading import read_answer
 from countlens.scoring.reading.labels import names_what_is_counted
+from countlens.scoring.reading.places import Pointing, read_pointing
 
 FACTORS = ["label", "group", "split", "shape", "color", "distractor_type", "distractor_count", "eccentricity"]
 """The columns of a dataset that scored answers get. Those that it lacks are empty."""
@@ -23,6 +27,17 @@ OWN_QUESTION = "photo_question"
 
 ReadingRule = Callable[[pd.DataFrame], pd.Series]
 """Gives the count in each of a table's raw answers, or NaN."""
+
+NumberReader = Callable[[str, str, bool], int | None]
+"""Gives the number that a reply states, from its text, what is counted, and whether the reply was cut off."""
+
+
+class _Reply(NamedTuple):
+    raw: str
+    label: str
+    cut_off: bool
+    as_points: bool
+    tiles: list[TileReply]
 
 
 class Dataset(NamedTuple):
@@ -45,18 +60,72 @@ def with_thought(answers: pd.DataFrame, stamp: HasRenderedPrompt) -> pd.DataFram
     if not tag:
         return answers
     is_counted = answers.reindex(columns=["points"])["points"].notna()  # A counter doesn't think.
-    return answers.assign(raw=answers["raw"].where(is_counted, tag + answers["raw"].astype("str")))
+    answers = answers.assign(raw=answers["raw"].where(is_counted, tag + answers["raw"].astype("str")))
+    if "tiles" in answers:
+        tagged = answers["tiles"].map(lambda cell: _tiles_with_tag(cell, tag), na_action="ignore")
+        answers["tiles"] = answers["tiles"].where(is_counted, tagged)
+    return answers
+
+
+def _tiles_with_tag(cell: str, tag: str) -> str:
+    return encode_tiles(TileReply(tag + tile.raw, tile.cut_off) for tile in decode_tiles(cell))
 
 
 def read_counts(answers: pd.DataFrame) -> pd.Series:
-    """Our reading rule, `read_count`. It uses `raw`, and those of the other columns below that the table has."""
-    columns = answers.reindex(columns=["raw", "label", "question", OWN_QUESTION, "cut_off"]).astype(object)
+    """Our reading rule, `read_count`. It uses `raw`, and those other columns of `_replies` that the table has."""
+    return _counts(answers, read_answer)
+
+
+def pointings(answers: pd.DataFrame) -> pd.Series:
+    """For the answers that are read as points, the `Pointing` in the reply about the whole image."""
+    pointed = answers[_is_read_as_points(answers)]
+    found: list[Pointing] = [read_pointing(reply.raw, reply.label, reply.cut_off) for reply in _replies(pointed)]
+    return pd.Series(found, pointed.index, object)
+
+
+def mean_with_tiles(whole: int | None, tiles: Sequence[int | None]) -> int | None:
+    """The mean of the whole image's count and the sum of its tiles', or None if any of them is unread.
+
+    A half is rounded towards the whole image's count, so that rounding pushes neither up nor down.
+
+    >>> mean_with_tiles(4, [2, 2, 2, 1]), mean_with_tiles(7, [1, 1, 1, 1])
+    (5, 6)
+    """
+    read = [count for count in tiles if count is not None]
+    if whole is None or len(read) < len(tiles):
+        return None
+    return whole + math.trunc((sum(read) - whole) / 2)
+
+
+def _counts(answers: pd.DataFrame, read_number: NumberReader) -> pd.Series:
+    """The count of each answer, as its way of asking has it read."""
+
+    @cache  # Most replies occur many times.
+    def count(raw: str, label: str, cut_off: bool, as_points: bool) -> int | None:
+        return read_pointing(raw, label, cut_off).count if as_points else read_number(raw, label, cut_off)
+
+    counts = []
+    for reply in _replies(answers):
+        value = count(reply.raw, reply.label, reply.cut_off, reply.as_points)
+        if reply.tiles:
+            of_tiles = [count(tile.raw, reply.label, tile.cut_off, reply.as_points) for tile in reply.tiles]
+            value = mean_with_tiles(value, of_tiles)
+        counts.append(value)
+    return pd.Series(counts, answers.index, float)
+
+
+def _replies(answers: pd.DataFrame) -> Iterator[_Reply]:
+    columns = answers.reindex(columns=["raw", "label", "question", OWN_QUESTION, "cut_off", "tiles"]).astype(object)
     texts = columns[["label", "question", OWN_QUESTION]].fillna("")
     labels = [_what_is_counted(*row) for row in texts.itertuples(index=False)]
-    cut_off = columns["cut_off"].eq(True)
-    cases = list(zip(columns["raw"], labels, cut_off, strict=True))
-    counts = {case: read_answer(*case) for case in set(cases)}  # Most answers occur many times.
-    return pd.Series([counts[case] for case in cases], answers.index, float)
+    tiles = map(decode_tiles, columns["tiles"])
+    return map(_Reply, columns["raw"], labels, columns["cut_off"].eq(True), _is_read_as_points(answers), tiles)
+
+
+def _is_read_as_points(answers: pd.DataFrame) -> pd.Series:
+    """A counter's reply is a number, and its points have the column `points`."""
+    columns = answers.reindex(columns=["read", "points"])
+    return columns["read"].eq("points") & columns["points"].isna()
 
 
 def _what_is_counted(label: str, prompt: str, own_question: str) -> str:
@@ -88,17 +157,19 @@ def for_reading(samples: pd.DataFrame, columns: Iterable[str] = ("label",)) -> p
 
 def first_numbers(answers: pd.DataFrame) -> pd.Series:
     """The counting paper's reading rule: the first number in each answer."""
-    counts = {text: parse_count(text) for text in answers["raw"].unique()}
-    return answers["raw"].map(counts).astype(float)
+    return _counts(answers, lambda text, label, cut_off: parse_count(text))
 
 
 def score(answers: pd.DataFrame, rule: ReadingRule = read_counts) -> pd.DataFrame:
-    """Adds the columns `predicted`, `parsed` and `correct`.
+    """Adds the columns `predicted`, `parsed` and `correct`, and `stated` if some answers are read as points.
 
     Where the questions ask for a shape or a colour, `truth` and `predicted` become NaN, since they hold only counts.
     """
     if pd.api.types.is_numeric_dtype(answers["truth"]):
         predicted = rule(answers)
+        if "read" in answers:
+            stated = pointings(answers).map(lambda pointing: pointing.stated)
+            answers = answers.assign(stated=stated.astype(float))
         return answers.assign(predicted=predicted, parsed=predicted.notna(), correct=predicted == answers["truth"])
 
     named = _named_options(answers, skip_thoughts=rule is read_counts)
