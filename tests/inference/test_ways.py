@@ -175,8 +175,8 @@ def test_tiles_get_the_replies_of_their_own_images_and_the_whole_is_encoded_once
 
     alone = infer(model, dataset_of(tmp_path, cut_tiles(images[1])), [asked_openly])
     whole, with_tiles = answers.loc["1", "open"], answers.loc["1", "tiles"]
-    assert with_tiles["raw"] == whole["raw"] and pd.isna(whole["tiles"])
-    assert [tile["raw"] for tile in json.loads(with_tiles["tiles"])] == list(alone["raw"])
+    assert with_tiles["raw"] == whole["raw"] and pd.isna(whole["tile_replies"])
+    assert [tile["raw"] for tile in json.loads(with_tiles["tile_replies"])] == list(alone["raw"])
     for column in ("prompt_tokens", "completion_tokens"):
         assert with_tiles[column] == whole[column] + alone[column].sum()
 
@@ -246,7 +246,7 @@ def test_a_server_gets_each_request_once_and_a_further_way_costs_only_its_own(tm
         infer(served, dataset, [asked_openly, tiled, told])
         ((_, body),) = server.posts[5:]
     assert body["messages"][0] == {"role": "system", "content": SYSTEM}
-    assert [tile["raw"] for tile in json.loads(answers.loc["tiles", "tiles"])] == ["4", "5", "4", "5"]
+    assert [tile["raw"] for tile in json.loads(answers.loc["tiles", "tile_replies"])] == ["4", "5", "4", "5"]
     assert list(answers["raw"]) == ["9", "9"] and list(answers["completion_tokens"]) == [2, 10]
 
 
@@ -261,4 +261,4 @@ def test_stored_replies_are_read_in_another_way_without_being_asked_again(model,
         output = tmp_path / f"{way.read}.parquet"
         gather_answers([], [earlier], Path(), dataset, Asking(dtype="float32", ways=[way]), 1, output)
         answers, earlier = read_frame(output), output
-        assert list(answers["raw"]) == list(before["raw"]) and list(answers.get("read", [])) == marks
+        assert list(answers["raw"]) == list(before["raw"]) and list(answers.get("read_as", [])) == marks

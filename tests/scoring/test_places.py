@@ -84,11 +84,11 @@ def test_a_table_is_read_row_by_row_as_its_ways_say():
     reply = "[[125, 400], [612, 83]] There are 7 cats."
     rows = [
         {"raw": reply},
-        {"raw": reply, "read": "points"},
-        {"raw": "4", "read": "points", "points": "[]"},  # A counter's
-        {"raw": "4", "tiles": tiles("2", "None.", "Three", "3")},
-        {"raw": "4", "tiles": tiles("2", "Hard to say.", "3", "3")},
-        {"raw": reply, "read": "points", "tiles": tiles(reply, reply, reply, "[]")},
+        {"raw": reply, "read_as": "points"},
+        {"raw": "4", "read_as": "points", "points": "[]"},  # A counter's
+        {"raw": "4", "tile_replies": tiles("2", "None.", "Three", "3")},
+        {"raw": "4", "tile_replies": tiles("2", "Hard to say.", "3", "3")},
+        {"raw": reply, "read_as": "points", "tile_replies": tiles(reply, reply, reply, "[]")},
     ]
     answers = pd.DataFrame(rows).assign(label="cats", truth=2)
     scored = score(answers)
@@ -100,7 +100,7 @@ def test_a_table_is_read_row_by_row_as_its_ways_say():
 def test_the_tiles_replies_begin_in_a_thought_where_the_prompt_opens_one():
     stamp = RunStamp.model_construct(rendered_prompt="<think>")
     done, unfinished = "9?</think>1", "Maybe 1"
-    answers = pd.DataFrame({"raw": "</think>4", "tiles": [tiles(*[done] * 4), tiles(*[unfinished] * 4), None]})
+    answers = pd.DataFrame({"raw": "</think>4", "tile_replies": [tiles(*[done] * 4), tiles(*[unfinished] * 4), None]})
     assert list(read_counts(with_thought(answers, stamp)).fillna(-1)) == [4, -1, 4]
 
 

@@ -60,9 +60,9 @@ def gather_answers(
 
 
 def _with_reading(answers: pd.DataFrame, way: WayOfAsking) -> pd.DataFrame:
-    """The column `read` marks the rows whose points are counted, so that the file can be read without the config."""
-    answers = answers.drop(columns="read", errors="ignore")
-    return answers.assign(read=way.read) if way.read == "points" else answers
+    """The column `read_as` marks the rows whose points are counted, so that the file can be read without the config."""
+    answers = answers.drop(columns="read_as", errors="ignore")
+    return answers.assign(read_as=way.read) if way.read == "points" else answers
 
 
 def _reasons(stamp: RunStamp) -> str:

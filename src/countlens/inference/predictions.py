@@ -40,7 +40,7 @@ class Answer(NamedTuple):
         for column, counts in zip(Usage._fields, zip(*usages, strict=True), strict=False):
             cells[column] = None if None in counts else sum(counts)
         if self.tiles:
-            cells["tiles"] = encode_tiles(TileReply(tile.raw, tile.cut_off) for tile in self.tiles)
+            cells["tile_replies"] = encode_tiles(TileReply(tile.raw, tile.cut_off) for tile in self.tiles)
         if self.resized:
             cells["resized_width"], cells["resized_height"] = self.resized
         return cells

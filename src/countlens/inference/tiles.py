@@ -1,4 +1,4 @@
-"""An image's 2 x 2 tiles, and the replies about them as they are stored in the answers' column `tiles`."""
+"""An image's 2 x 2 tiles, and the replies about them as they are stored in the answers' column `tile_replies`."""
 
 import json
 from collections.abc import Iterable

@@ -61,9 +61,9 @@ def with_thought(answers: pd.DataFrame, stamp: HasRenderedPrompt) -> pd.DataFram
         return answers
     is_counted = answers.reindex(columns=["points"])["points"].notna()  # A counter doesn't think.
     answers = answers.assign(raw=answers["raw"].where(is_counted, tag + answers["raw"].astype("str")))
-    if "tiles" in answers:
-        tagged = answers["tiles"].map(lambda cell: _tiles_with_tag(cell, tag), na_action="ignore")
-        answers["tiles"] = answers["tiles"].where(is_counted, tagged)
+    if "tile_replies" in answers:
+        tagged = answers["tile_replies"].map(lambda cell: _tiles_with_tag(cell, tag), na_action="ignore")
+        answers["tile_replies"] = answers["tile_replies"].where(is_counted, tagged)
     return answers
 
 
@@ -115,17 +115,18 @@ def _counts(answers: pd.DataFrame, read_number: NumberReader) -> pd.Series:
 
 
 def _replies(answers: pd.DataFrame) -> Iterator[_Reply]:
-    columns = answers.reindex(columns=["raw", "label", "question", OWN_QUESTION, "cut_off", "tiles"]).astype(object)
+    names = ["raw", "label", "question", OWN_QUESTION, "cut_off", "tile_replies"]
+    columns = answers.reindex(columns=names).astype(object)
     texts = columns[["label", "question", OWN_QUESTION]].fillna("")
     labels = [_what_is_counted(*row) for row in texts.itertuples(index=False)]
-    tiles = map(decode_tiles, columns["tiles"])
+    tiles = map(decode_tiles, columns["tile_replies"])
     return map(_Reply, columns["raw"], labels, columns["cut_off"].eq(True), _is_read_as_points(answers), tiles)
 
 
 def _is_read_as_points(answers: pd.DataFrame) -> pd.Series:
     """A counter's reply is a number, and its points have the column `points`."""
-    columns = answers.reindex(columns=["read", "points"])
-    return columns["read"].eq("points") & columns["points"].isna()
+    columns = answers.reindex(columns=["read_as", "points"])
+    return columns["read_as"].eq("points") & columns["points"].isna()
 
 
 def _what_is_counted(label: str, prompt: str, own_question: str) -> str:
@@ -167,7 +168,7 @@ def score(answers: pd.DataFrame, rule: ReadingRule = read_counts) -> pd.DataFram
     """
     if pd.api.types.is_numeric_dtype(answers["truth"]):
         predicted = rule(answers)
-        if "read" in answers:
+        if "read_as" in answers:
             stated = pointings(answers).map(lambda pointing: pointing.stated)
             answers = answers.assign(stated=stated.astype(float))
         return answers.assign(predicted=predicted, parsed=predicted.notna(), correct=predicted == answers["truth"])
