@@ -12,18 +12,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from countlens.analyses.paths import answers_file
 from countlens.analyses.plan import Plan
 from countlens.core.errors import InputError
-from countlens.core.parquet import read_frame
+from countlens.core.parquet import read_frame, write_parquet
 from countlens.datasets.file import DatasetStamp, Sample, write_dataset
 from countlens.inference.gather import gather_answers
 from countlens.inference.questions import Questions
 from countlens.inference.shard import infer_shard
-from countlens.inference.specs import Asking, WayOfAsking
+from countlens.inference.specs import AnswersStamp, Asking, WayOfAsking
 from countlens.inference.tiles import cut_tiles
 from countlens.models.load import connect
 from countlens.models.local.fetch import fetch_model
+from countlens.study.graph import Graph
 from countlens.study.loading import load_config
+from countlens.study.migration.moving import Migration
+from countlens.study.outline import Outline
+from countlens.study.store import Store
 from tests.models.test_served import PATH, says
 from tests.server import serve
 
@@ -262,3 +267,21 @@ def test_stored_replies_are_read_in_another_way_without_being_asked_again(model,
         gather_answers([], [earlier], Path(), dataset, Asking(dtype="float32", ways=[way]), 1, output)
         answers, earlier = read_frame(output), output
         assert list(answers["raw"]) == list(before["raw"]) and list(answers.get("read_as", [])) == marks
+
+
+def test_of_a_finished_study_only_the_ways_that_the_store_lacks_are_asked(tmp_path, monkeypatch):
+    def to_ask(asking):
+        """The ways that the study would put to the model. Its answers are then stored."""
+        plan, store = plan_of(asking), Store()
+        graph = Graph(Outline(plan), store, Migration(plan, store, move=False))
+        gathering, *_ = graph.upstream([answers_file("smolvlm-500m", "baseline")])
+        fields = dict.fromkeys(["model", "checkpoint", "revision", "dtype", "device", "content", "prompt"], "")
+        stamp = AnswersStamp(**fields, batch_size=1, settings=gathering.spec)
+        write_parquet(Path(gathering.files[0].stored), pd.DataFrame({"raw": ["3"]}), stamp)
+        return [way.name for shard in gathering.inputs["shards"] for way in shard.job.spec.ways]
+
+    monkeypatch.chdir(tmp_path)
+    assert to_ask({}) == ["closed", "open"]
+    assert to_ask({"tiles": {}, "point-then-count": {}}) == ["point-then-count", "tiles"]
+    assert to_ask({"tiles": {}, "step-by-step": {}, "closed": False}) == ["step-by-step"]
+    assert to_ask({"tiles": {"system": SYSTEM}, "point-then-count": {"read": "number"}}) == ["tiles"]

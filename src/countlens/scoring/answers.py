@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import pandas as pd
 
-from countlens.core.parquet import read_parquet
+from countlens.core.parquet import read_frame, read_parquet
 from countlens.core.stamps import require_same
 from countlens.datasets.file import DatasetStamp, read_samples
 from countlens.inference.specs import RunStamp
@@ -204,6 +204,16 @@ def read_answers(paths: Iterable[Path], datasets: Datasets) -> Iterator[tuple[Pa
         first_path, first_stamp = first_file_of.setdefault(model, (path, stamp))
         require_same({first_path: first_stamp, path: stamp}, "revision", "family_options")
         yield path, with_thought(answers, stamp), stamp
+
+
+def in_chosen_splits(scored: pd.DataFrame, details: Iterable[Path]) -> pd.DataFrame:
+    """The answers without those that a folder's `split` leaves out. `details` has a file for each folder."""
+    for path in details:
+        questions = read_frame(path)
+        if "scored" in questions:
+            left_out = questions.loc[~questions["scored"], "id"]
+            scored = scored[~((scored["dataset"] == path.stem) & scored["id"].isin(left_out))]
+    return scored
 
 
 def load_scored(paths: Iterable[Path], datasets: Datasets, rule: ReadingRule = read_counts) -> pd.DataFrame:

@@ -12,11 +12,9 @@ from countlens.core.stamps import read_stamp
 from countlens.inference.specs import CLOSED, OPEN, AnswersStamp
 from countlens.inference.tiles import decode_tiles
 from countlens.scoring import intervals
-from countlens.scoring.answers import load_datasets, load_scored
+from countlens.scoring.answers import in_chosen_splits, load_datasets, load_scored
 from countlens.scoring.certainty import Change, Interval, holm
-from countlens.scoring.errors import with_errors
-from countlens.scoring.metrics import RUN, typed_table_by
-from countlens.scoring.splits import in_chosen_splits
+from countlens.scoring.metrics import RUN, capped_errors, error_cap, typed_table_by
 
 _USAGE = ["prompt_tokens", "completion_tokens"]
 
@@ -63,7 +61,8 @@ class WayComparison:
 def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
     datasets = load_datasets(inputs["datasets"])
     stamps = {(path.parent.name, path.stem): read_stamp(path, AnswersStamp) for path in inputs["answers"]}
-    answers = _with_costs(with_errors(in_chosen_splits(load_scored(inputs["answers"], datasets), inputs["details"])))
+    answers = _with_costs(in_chosen_splits(load_scored(inputs["answers"], datasets), inputs["details"]))
+    answers["capped"] = capped_errors(answers, answers.groupby("dataset")["truth"].transform(error_cap))
     return {
         "ways": typed_table_by(answers, RUN, WaySummary, lambda run: [_summarise(run)]),
         "way_comparisons": _corrected(typed_table_by(answers, ["model", "dataset"], WayComparison, _compare)),
