@@ -233,6 +233,16 @@ def test_a_system_prompt_reaches_the_model_as_written_or_is_refused(model, monke
             prompter.render("Why?", system=SYSTEM)
 
 
+def test_paligemma_is_told_to_detect_in_place_of_answering_and_has_no_system_prompt(load):
+    prompter = load("paligemma2").prompter
+    assert [prompter.render(text) for text in ("detect cats", "Why?")] == [
+        "<image> detect cats",
+        "<image> answer en Why?",
+    ]
+    with pytest.raises(InputError, match="can't take a system prompt: its `template` has no place for one"):
+        prompter.render("Why?", system=SYSTEM)
+
+
 def test_a_server_gets_each_request_once_and_a_further_way_costs_only_its_own(tmp_path):
     def width_in_words(body):
         data = body["messages"][-1]["content"][0]["image_url"]["url"].partition(",")[2]

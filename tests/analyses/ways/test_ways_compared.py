@@ -129,6 +129,19 @@ def test_sparse_options_are_named_with_the_switch(keys, run, is_warned):
     assert ("(5, 20, 50 for mine)" in text and "`asking: {closed: false}`" in text) if is_warned else not text
 
 
+@pytest.mark.parametrize(
+    ("asking", "advice"),
+    [
+        ({"tiles": {"prompt": "{question}"}}, ["tiles: true"]),
+        ({"point-then-count": {"prompt": "{question}"}}, ["read: points"]),
+        ({"tiles": {"prompt": "{question}", "tiles": True}, "point-then-count": {}}, []),
+    ],
+)
+def test_an_own_prompt_under_a_shipped_name_is_told_what_it_lacks(asking, advice):
+    warnings = findings(FINDINGS, Plan(load_config({"asking": asking}))).warnings()
+    assert [text.split("`")[1] for text in warnings] == advice
+
+
 def pointing(reply, **cells):
     return {"points-way": {"raw": reply, "read_as": "points"} | cells}
 

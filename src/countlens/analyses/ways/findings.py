@@ -7,6 +7,7 @@ from countlens.analyses.findings import Chart, Finding, Findings, Mark, ShortAns
 from countlens.analyses.ways.plan import QUESTION
 from countlens.analyses.ways.rows import Pair, Points, Way
 from countlens.inference.specs import CLOSED
+from countlens.inference.ways import POINT_THEN_COUNT, TILES, added_entries
 from countlens.scoring.certainty import MIN_GROUPS, Interval
 from countlens.scoring.words import counted
 
@@ -49,7 +50,25 @@ class WaysFindings(Findings):
         yield ShortAnswer(QUESTION, answer, addition, chart, datasets=(shown.dataset,))
 
     def warnings(self) -> Iterator[str]:
-        """It is given also in a study that has no way under `asking`."""
+        yield from self._sparse_options()
+        yield from self._only_the_name()
+
+    def _only_the_name(self) -> Iterator[str]:
+        """An entry with its own prompt takes nothing from the shipped way whose name it has."""
+        own = {name: keys for name, keys in added_entries(self.plan.config.asking).items() if keys.prompt is not None}
+        if TILES in own and own[TILES].tiles is None:
+            yield (
+                f"asking.{TILES} has its own prompt, so it is asked only about whole images. Add `tiles: true` to ask "
+                "about tiles too, or `tiles: false` to keep it so."
+            )
+        if POINT_THEN_COUNT in own and own[POINT_THEN_COUNT].read is None:
+            yield (
+                f"asking.{POINT_THEN_COUNT} has its own prompt, so the number that a reply states is its count. Add "
+                "`read: points` to count its points instead, or `read: number` to keep it so."
+            )
+
+    def _sparse_options(self) -> Iterator[str]:
+        """This is said also in a study that has no way under `asking`."""
         if "accuracy" not in self.tables:
             return
         runs = self.tables["accuracy"]
@@ -60,7 +79,7 @@ class WaysFindings(Findings):
         if sparse:
             options = ", ".join(map(str, self.plan.count_options(sparse[0])))
             yield (
-                f"The closed question about {listed(sparse)} lists only the counts that occur ({options} for "
+                f"The closed question about {listed(sparse)} lists options with gaps between them ({options} for "
                 f"{sparse[0]}), so a rough estimate can pick the right one. Its accuracy overstates exact counting. "
                 "To ask with no options instead, set `asking: {closed: false}`."
             )

@@ -5,6 +5,7 @@ from typing import ClassVar
 from countlens.analyses.analysis import Analysis
 from countlens.analyses.paths import PHOTO_DETAILS, answers_file, dataset_files
 from countlens.inference.specs import WayOfAsking
+from countlens.inference.tiles import N_TILES
 from countlens.inference.ways import BUILT_IN
 
 QUESTION = "Does the way of asking matter?"
@@ -39,6 +40,14 @@ class Ways(Analysis):
 
     def figures(self) -> list[str]:
         return ["ways", "way_comparisons"]
+
+    def images(self, model: str) -> int:
+        """The tiles. What a long reply takes is not known beforehand."""
+        tiled = []
+        for (asked, dataset), ways in self._added_ways().items():
+            if asked == model and any(way.tiles for way in ways):
+                tiled.append(dataset)
+        return N_TILES * sum(map(self.plan.size, tiled))
 
     def _added_ways(self) -> dict[tuple[str, str], list[WayOfAsking]]:
         """By model and dataset, the ways from `asking`. A pair that is asked in none is missing."""

@@ -121,6 +121,13 @@ def test_a_plain_count_gets_the_counters_reply_and_all_else_the_base_models(trai
     assert replies == expected
 
 
+def test_a_system_prompt_that_may_change_the_question_reaches_the_base_model(trained):
+    base, model, _ = trained
+    arguments = [planted(SIZE, CORNERS, SIDE)], [["How many berries are there?"]], "Count only ripe fruit."
+    expected, got = (one.generate(next(one.read(one.prepare(*arguments))), 4) for one in (base, model))
+    assert (got.texts, got.usage, got.counts) == (expected.texts, expected.usage, [None])
+
+
 def test_plain_counts_alone_dont_load_the_base_model(trained):
     model = replace(trained[1], build_base=lambda: pytest.fail("The base model was loaded."))
     assert ask(model, [planted(SIZE, CORNERS, SIDE)], [["Count the leaves."]]) == [["2"]]
