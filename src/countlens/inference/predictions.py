@@ -137,7 +137,7 @@ class TextPredictor:
         replies = self.model.details(context) if isinstance(self.model, Served) else [None] * len(samples)
         texts = [self.questions.text(sample, way) for sample in samples]
         counts = generated.counts or [None] * len(samples)
-        usage = generated.usage or [None] * len(samples)
+        usage: Sequence[Usage | None] = generated.usage or [None] * len(samples)
         return list(map(Answer, texts, generated.texts, generated.cut_off, replies, counts, usage))
 
     def _with_sizes(self, answers: list[Answer], way: WayOfAsking, request: _Request) -> list[Answer]:

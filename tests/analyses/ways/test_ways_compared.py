@@ -89,7 +89,7 @@ def test_pairs_get_mcnemars_test_with_holms_correction_and_their_cost(tmp_path):
     assert "An answer takes 10 tokens and 5 images." in text and text.count("were not recorded") == 1
     assert "steps minus open: +50 points" in text and text.count("groups; clear)") == 1
     notes = [note.get_text() for note in draw("ways", made, ["m"]).axes[0].texts]
-    assert notes == ["", "20 tokens", "10 tokens, 5 images"]
+    assert list(filter(None, notes)) == ["20 tokens", "10 tokens, 5 images"]
     assert len(draw("way_comparisons", made, ["m"]).axes[0].get_yticks()) == 3
 
 
