@@ -19,6 +19,8 @@ class Ways(Analysis):
         "ways": "ways model dataset prompt accuracy ci_low ci_high unread images completion_tokens n",
         "way_comparisons": "way_comparisons model dataset prompt other difference ci_low ci_high p_holm n",
     }
+    titles: ClassVar = {"ways": "Each way of asking, and its cost", "way_comparisons": "Ways of asking compared"}
+    words: ClassVar = {"completion_tokens": "tokens written", "p_holm": "p, corrected"}
     terms: ClassVar = {
         "Token": "A word or a piece of one, as a model reads and writes text. Time and price grow with their number.",
     }
