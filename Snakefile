@@ -30,6 +30,7 @@ include: "workflow/rules/views.smk"
 include: "workflow/rules/datasets.smk"
 include: "workflow/rules/inference.smk"
 include: "workflow/rules/counting.smk"
+include: "workflow/rules/ways.smk"
 include: "workflow/rules/probing.smk"
 include: "workflow/rules/causal.smk"
 include: "workflow/rules/repair.smk"
@@ -61,6 +62,7 @@ rule evaluate:
     """How well the models count."""
     input:
         outline.analysis("counting").results(),
+        outline.analysis("ways").results(),
 
 
 rule probe:

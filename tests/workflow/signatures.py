@@ -27,7 +27,7 @@ def arrays(path):
             # The lens's top token follows from the states, and another CPU may tip a tie.
             names = [name for name in names if not name.endswith(("_top", "_text"))]
             return {name: file[name][:] for name in names if isinstance(file[name], h5py.Dataset)}
-    frame = pd.read_parquet(path)
+    frame = pd.read_parquet(path).drop(columns=["prompt_tokens", "completion_tokens"], errors="ignore")
     if "image" in frame:  # Pixels, since the bytes depend on zlib.
         pixels = (Image.open(io.BytesIO(image["bytes"])).convert("RGB").tobytes() for image in frame["image"])
         frame["image"] = [sha256(data).hexdigest() for data in pixels]

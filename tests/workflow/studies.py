@@ -30,6 +30,7 @@ RATINGS = ROOT.parent / "shared/reference/vaquum/human_ratings.csv"
 CHEAP = {
     *("publish", "score_probes", "read_out", "describe_photos", "fit_humans", "diagnose", "write_report"),
     *("counting_tables", "probe_tables", "causal_tables", "repair_tables", "quantifier_tables", "contact_sheet"),
+    *("ways_tables", "draw_ways"),
     *("draw_settings", "draw_counting", "draw_layers", "draw_causal", "draw_repair", "draw_quantifier"),
     *("all", "fetch", "datasets", "evaluate", "probe", "causal", "repair", "quantifiers", "report"),
 }

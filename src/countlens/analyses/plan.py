@@ -13,10 +13,10 @@ from countlens.analyses.repair.methods.method import ModelRepair
 from countlens.core.digests import list_files
 from countlens.core.fingerprints import Fingerprints
 from countlens.core.specs import Precision
-from countlens.datasets.roles import BASELINE, NOT_TESTS, QUANTIFIER_SCENES, RECOGNITION, SIDE_EFFECTS, TRAINING
+from countlens.datasets.roles import BASELINE, NOT_TESTS, QUANTIFIER_SCENES, RECOGNITION, SCENES, SIDE_EFFECTS, TRAINING
 from countlens.datasets.specs import Benchmark, SceneSet
 from countlens.inference.specs import CLOSED, OPEN, REWORDED, SERVED_TOKENS, Asking, Factor, Keep, Showing, WayOfAsking
-from countlens.inference.ways import built_in_way, caption_way, own_way
+from countlens.inference.ways import added_entries, built_in_way, caption_way, has_gaps, is_on, own_way, switched_on
 from countlens.models.counter.file import is_counter, read_base
 from countlens.models.kinds import ModelKind
 from countlens.models.record import hash_checkpoint
@@ -230,7 +230,10 @@ class Plan:
     # What is asked
 
     def main_ways(self, model: str, dataset: str) -> tuple[WayOfAsking, ...]:
-        """The built-in ways of asking that states and repairs rest on. They are always asked together."""
+        """The built-in ways of asking that states and repairs rest on. They are always asked together.
+
+        Where they are switched off, the first further way takes their place, and no states are kept.
+        """
         prompts = self.config.prompts
         factors: list[Factor] = ["shape", "color"] if dataset == RECOGNITION else ["count"]
         if self.kind(model).matches:
@@ -238,10 +241,24 @@ class Plan:
         if dataset == RECOGNITION:
             names = list(map(str, factors))
         elif dataset in (BASELINE, SIDE_EFFECTS) or self.is_photos(dataset):
-            names = [CLOSED, OPEN]
+            names = switched_on([CLOSED, OPEN], self.config.asking)
         else:
-            names = [CLOSED]
-        return tuple(built_in_way(name, prompts, self.max_new_tokens(model)) for name in names)
+            names = switched_on([CLOSED], self.config.asking)
+        ways = tuple(built_in_way(name, prompts, self.max_new_tokens(model)) for name in names)
+        return ways if self.has_built_in_way(dataset) else ways + self.further_ways(model, dataset)[:1]
+
+    def has_built_in_way(self, dataset: str) -> bool:
+        """Whether one is sure to be asked. Photographs get a closed question only if they bring options."""
+        if dataset == RECOGNITION or is_on(OPEN, self.config.asking):
+            return True
+        return is_on(CLOSED, self.config.asking) and not self.is_photos(dataset)
+
+    def has_sparse_options(self, dataset: str) -> bool:
+        """Whether the closed question about a set of scenes lists counts such as 5, 20 and 50."""
+        return not self.is_photos(dataset) and dataset not in NOT_TESTS and has_gaps(self.count_options(dataset))
+
+    def count_options(self, scenes: str) -> tuple[int, ...]:
+        return self.scenes(scenes).options or self.scenes(scenes).counts
 
     def further_ways(self, model: str, dataset: str) -> tuple[WayOfAsking, ...]:
         """The ways of asking that only add answers."""
@@ -251,10 +268,13 @@ class Plan:
         ways = []
         if dataset == BASELINE and prompts.reworded:
             ways.append(built_in_way(REWORDED, prompts, limit))
-        for name, keys in sorted(self.config.asking.items()):
+        is_own_set = dataset in self.datasets and dataset not in SCENES
+        if is_own_set and self.has_sparse_options(dataset) and is_on(OPEN, self.config.asking):
+            ways.append(built_in_way(OPEN, prompts, limit))  # The options give the closed question's answer away.
+        for name, keys in added_entries(self.config.asking).items():
             applies = dataset not in NOT_TESTS if keys.datasets is None else dataset in keys.datasets
             if applies:
-                ways.append(own_way(name, keys, prompts, limit))
+                ways.append(own_way(name, keys, prompts, limit, self.entry(model).checkpoint))
         return tuple(ways)
 
     def main_asking(self, model: str, dataset: str) -> Asking:
@@ -263,7 +283,7 @@ class Plan:
 
     def inference(self, model: str, dataset: str) -> Asking:
         """All that a model is asked about a dataset, and the states that are kept."""
-        ways = self.main_ways(model, dataset) + self.further_ways(model, dataset)
+        ways = tuple(dict.fromkeys(self.main_ways(model, dataset) + self.further_ways(model, dataset)))
         return Asking(**dict(self.showing(model, dataset)), ways=ways, keep=self._keep(model, dataset))
 
     def showing(self, model: str, dataset: str) -> Showing:
@@ -276,6 +296,8 @@ class Plan:
         if model.endswith(RANDOM):
             return "encoder"
         if dataset == RECOGNITION or self.is_test_only(dataset) or not self.kind(model).has_states:
+            return "nothing"
+        if self.kind(model).writes and not self.has_built_in_way(dataset):
             return "nothing"
         return "layers" if self.keeps_layers(dataset) else "answer"
 

@@ -14,7 +14,6 @@ from countlens.inference.batching import images_of, in_batches
 from countlens.inference.conformance import check_model
 from countlens.inference.predictions import Answer, Prediction, predictor_for
 from countlens.inference.questions import Questions
-from countlens.inference.specs import CLOSED
 from countlens.models.load import build_model, connect
 from countlens.models.local.fetch import fetch_model
 from countlens.models.local.generative import WhiteBox
@@ -42,7 +41,7 @@ def try_model(plan: Plan, name: str) -> bool:
     _show_answers(model, tried)
     if isinstance(model, Answers) and not _counts_at_once(model, name, tried):
         passed = False
-    if isinstance(model, WhiteBox):
+    if isinstance(model, WhiteBox) and tried[0].prediction.answer_states:
         _compare_read_out(model, tried)
 
     whole = expected(plan, name, seconds_an_image)
@@ -82,8 +81,13 @@ def _ask(model: Model, plan: Plan, name: str) -> tuple[list[_Tried], float]:
     return tried, (time.perf_counter() - start) / len(pictures)
 
 
+def _first_answer(prediction: Prediction) -> Answer:
+    """In the way of asking whose states are kept."""
+    return next(iter(prediction.answers.values()))
+
+
 def _show_answers(model: Model, tried: list[_Tried]) -> None:
-    question = tried[0].prediction.answers[CLOSED].question
+    question = _first_answer(tried[0].prediction).question
     prompt = model.prompter.render(question) if isinstance(model, WhiteBox) else question
     print(f"\nPrompt: {prompt!r}\n")
     for sample, prediction in tried[:_SHOWN]:
@@ -129,7 +133,7 @@ def _counts_at_once(model: Answers[Any, Any], name: str, tried: list[_Tried]) ->
 def _compare_read_out(model: WhiteBox, tried: list[_Tried]) -> None:
     agreeing = 0
     for _, prediction in tried:
-        agreeing += _read_out(model, prediction) == parse_count(prediction.answers[CLOSED].raw)
+        agreeing += _read_out(model, prediction) == parse_count(_first_answer(prediction).raw)
     print(f"\nThe answer position's read-out agrees with generation on {agreeing} of {len(tried)} images.")
     if agreeing < len(tried):
         print("Where it doesn't, the lens and the repair's `before` understate the model: read `before_generated`.")

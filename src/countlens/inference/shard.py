@@ -105,6 +105,7 @@ def _rows(sample: Sample, picture: Picture, prediction: Prediction, questions: Q
         row: dict[str, object] = dict(zip(_COLUMNS, cells, strict=True))
         if answer.server:
             row |= asdict(answer.server)
+        row |= answer.added_cells()
         if answer.counted:
             row |= _count_cells(answer.counted, picture)
         rows.append(row)

@@ -6,10 +6,10 @@ from countlens.analyses import ANALYSES
 from countlens.analyses.config import Config
 from countlens.analyses.plan import Plan
 from countlens.core.errors import InputError, require_known
-from countlens.core.prompts import check_placeholders, placeholders
-from countlens.datasets.roles import NOT_TESTS, SIDE_EFFECTS
+from countlens.core.prompts import check_placeholders
+from countlens.datasets.roles import SIDE_EFFECTS
 from countlens.datasets.scenes.checks import check_scenes
-from countlens.inference.ways import BUILT_IN
+from countlens.study.asking_checks import check_ways
 
 
 def check_config(config: Config) -> None:
@@ -24,7 +24,7 @@ def check_config(config: Config) -> None:
     for name, entry in config.catalog.items():
         entry.check(name)
     _check_prompts(config)
-    _check_ways_of_asking(plan)
+    check_ways(plan)
 
     analyses = [analysis(plan) for analysis in ANALYSES]
     used = list(config.datasets)
@@ -68,15 +68,3 @@ def _check_prompts(config: Config) -> None:
     for part, text in config.prompts:
         if isinstance(text, str):
             check_placeholders(f"prompts.{part}", text, allowed.get(part, set()))
-
-
-def _check_ways_of_asking(plan: Plan) -> None:
-    tests = [name for name in plan.datasets if name not in NOT_TESTS]
-    for name, keys in plan.config.asking.items():
-        place = f"asking.{name}"
-        if name in BUILT_IN:
-            raise InputError(f"{place}: that is a built-in way of asking, which `prompts` words. Choose another name.")
-        check_placeholders(f"{place}.prompt", keys.prompt, set(), optional={"question", "label", "options"})
-        if not placeholders(keys.prompt) & {"question", "label"}:
-            raise InputError(f"{place}.prompt: add {{question}} or {{label}}, so that the model learns what to count.")
-        require_known(f"{place}.datasets", keys.datasets or (), tests, "dataset of this study")

@@ -273,9 +273,10 @@ class Graph:
             file = File(path, replace(whole, key=key, outputs=[path]))
             if not self.is_stored(file):
                 continue
-            stored = read_stamp(Path(self.store.locate(file.stored)), AnswersStamp).settings.ways
-            has_main = set(main.ways) <= set(stored)
-            usable = [way for way in lacking if way in stored and (has_main or way not in main.ways)]
+            stamp = read_stamp(Path(self.store.locate(file.stored)), AnswersStamp)
+            stored = {way.as_asked for way in stamp.settings.ways}
+            has_main = all(way.as_asked in stored for way in main.ways)
+            usable = [way for way in lacking if way.as_asked in stored and (has_main or way not in main.ways)]
             if usable:
                 files.append(file)
                 lacking = [way for way in lacking if way not in usable]

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from countlens.datasets.roles import BASELINE, CLUSTERED, DISTRACTORS, NOT_TESTS, SCATTERED
-from countlens.inference.specs import CLOSED
+from countlens.inference.specs import CLOSED, OPEN
 from countlens.scoring import intervals
 from countlens.scoring.answers import asked_alike
 from countlens.scoring.certainty import holm
@@ -108,13 +108,18 @@ def _compare_conditions(answers: pd.DataFrame) -> Iterator[ConditionComparison]:
 
 def _conditions(answers: pd.DataFrame) -> Iterator[_Conditions]:
     """Each pair of conditions to compare. Both sides are empty where the study lacks one."""
-    baseline = closed_answers(answers, BASELINE)
+    main = CLOSED if (answers["prompt"] == CLOSED).any() else OPEN  # The closed question can be switched off.
+
+    def of_dataset(name: str) -> pd.DataFrame:
+        return answers[(answers["dataset"] == name) & (answers["prompt"] == main)]
+
+    baseline = of_dataset(BASELINE)
     for prompt, part in answers[answers["dataset"] == BASELINE].groupby("prompt"):
-        if prompt != CLOSED:
-            yield _Conditions(f"{prompt} - {CLOSED}", "all", *same_scenes(part, baseline))
+        if prompt != main:
+            yield _Conditions(f"{prompt} - {main}", "all", *same_scenes(part, baseline))
 
     comparison = f"{DISTRACTORS} - {BASELINE}"
-    distractors = closed_answers(answers, DISTRACTORS)
+    distractors = of_dataset(DISTRACTORS)
     yield _Conditions(comparison, "all", *same_scenes(distractors, baseline))
     for distractor_type, part in distractors.groupby("distractor_type"):
         yield _Conditions(comparison, distractor_type, *same_scenes(part, baseline))
@@ -122,8 +127,8 @@ def _conditions(answers: pd.DataFrame) -> Iterator[_Conditions]:
         yield _Conditions(comparison, f"{number:g} added", *same_scenes(part, baseline))
 
     comparison = f"{CLUSTERED} - {SCATTERED}"
-    clustered = closed_answers(answers, CLUSTERED)
-    scattered = closed_answers(answers, SCATTERED)
+    clustered = of_dataset(CLUSTERED)
+    scattered = of_dataset(SCATTERED)
     yield _Conditions(comparison, "all", *same_scenes(clustered, scattered))
     yield _Conditions(comparison, "matched distance", *_match_distance(clustered, scattered))
 

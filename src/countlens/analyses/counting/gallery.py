@@ -10,7 +10,6 @@ import pandas as pd
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.counting.errors import with_errors
-from countlens.analyses.counting.splits import in_chosen_splits
 from countlens.analyses.findings import asked
 from countlens.datasets.boxes import Box, true_boxes
 from countlens.datasets.file import stream_samples
@@ -18,7 +17,7 @@ from countlens.datasets.images import decode_image
 from countlens.datasets.roles import BASELINE, NOT_TESTS
 from countlens.inference.specs import CLOSED, OPEN
 from countlens.plots.templates import embed
-from countlens.scoring.answers import load_datasets, load_scored
+from countlens.scoring.answers import in_chosen_splits, load_datasets, load_scored
 
 _SCENES_PER_MODEL = 4
 _MISSES, _HITS = 8, 4  # For each model and set of photographs, unless that would pass _MOST_PHOTOS

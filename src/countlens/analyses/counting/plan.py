@@ -7,6 +7,7 @@ from countlens.analyses.analysis import Analysis
 from countlens.analyses.counting.terms import NUMBERS, TERMS, TITLES, WORDS
 from countlens.analyses.paths import PHOTO_DETAILS, answers_file, dataset_files
 from countlens.datasets.roles import BASELINE, NOT_TESTS, TRAINING
+from countlens.inference.specs import CLOSED, OPEN
 
 
 class Counting(Analysis):
@@ -46,12 +47,13 @@ class Counting(Analysis):
     def figures(self) -> list[str]:
         plan, datasets = self.plan, set(self.plan.datasets)
         counting = sorted({model for model, dataset in plan.evaluated if dataset not in NOT_TESTS})
-        open_and_closed = BASELINE in datasets and any(plan.kind(model).writes for model in plan.models)
+        asked = [{way.name for way in plan.main_ways(model, BASELINE)} for model in plan.models if BASELINE in datasets]
+        open_and_closed = {CLOSED, OPEN} in asked
         paired_sets = {BASELINE, "distractors"} <= datasets or {"clustered", "scattered"} <= datasets
         wanted = {
             "accuracy": bool(counting),
             "accuracy_by_count": bool(counting),
-            "f1_by_count": BASELINE in datasets,
+            "f1_by_count": any(CLOSED in ways for ways in asked),
             "f1_open_closed": open_and_closed,
             "comparisons": paired_sets or open_and_closed,
         }

@@ -1,27 +1,16 @@
 """Which splits of a set of photos its scores cover."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from countlens.core.parquet import read_frame
 from countlens.core.stamps import read_stamp
 from countlens.datasets.photos.details import DetailsStamp
 from countlens.inference.screening import LEARNED
 from countlens.inference.specs import RunStamp
 from countlens.scoring.answers import Datasets
 from countlens.scoring.learned import learned_copies
-
-
-def in_chosen_splits(scored: pd.DataFrame, details: Iterable[Path]) -> pd.DataFrame:
-    """The answers without those that a folder's `split` leaves out. `details` has a file for each folder."""
-    for path in details:
-        questions = read_frame(path)
-        if "scored" in questions:
-            left_out = questions.loc[~questions["scored"], "id"]
-            scored = scored[~((scored["dataset"] == path.stem) & scored["id"].isin(left_out))]
-    return scored
 
 
 def with_splits(

@@ -11,12 +11,12 @@ from countlens.analyses.counting.errors import errors_table, with_errors
 from countlens.analyses.counting.paper import dataset_sizes, paper_tables
 from countlens.analyses.counting.photos import photo_answers, questions_table, split_table
 from countlens.analyses.counting.readability import readability_table
-from countlens.analyses.counting.splits import in_chosen_splits, with_splits
+from countlens.analyses.counting.splits import with_splits
 from countlens.analyses.paths import PHOTO_DETAILS, dataset_file
 from countlens.core.stamps import read_stamp
 from countlens.inference.specs import AnswersStamp, WayOfAsking
 from countlens.scoring import metrics
-from countlens.scoring.answers import Datasets, first_numbers, load_datasets, load_scored
+from countlens.scoring.answers import Datasets, first_numbers, in_chosen_splits, load_datasets, load_scored
 from countlens.scoring.image_dependence import image_dependence_table
 from countlens.scoring.published import beside_published
 
