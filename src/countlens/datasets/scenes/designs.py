@@ -25,7 +25,7 @@ class Distractors(NamedTuple):
 
 class Scene(NamedTuple):
     target: str
-    """The object that is counted, such as "red square"."""
+    """The object that is counted, such as "red square", or the label of a cut-out."""
     cells: Layout
     group: int
     """Scenes of one group share their layout, or a part of it."""
@@ -37,7 +37,7 @@ def _chains(spec: SceneSet, avoid: Collection[frozenset[int]] = ()) -> Iterator[
     """Within a chain, each scene adds objects to the one with the count before."""
     chains = layouts.nested_chains(spec.grid, max(spec.counts), spec.seed, avoid)
     chosen = layouts.spread(spec.chains, spec.grid)
-    for target, count, chain in itertools.product(spec.objects, spec.counts, chosen):
+    for target, count, chain in itertools.product(spec.targets, spec.counts, chosen):
         yield Scene(target, chains[chain][:count], group=chain)
 
 
@@ -76,14 +76,14 @@ def _scattered(spec: SceneSet) -> Iterator[Scene]:
 def _arranged(spec: SceneSet, arrange: Callable[[int, int, int], list[Layout]]) -> Iterator[Scene]:
     by_count = {count: arrange(spec.grid, count, spec.seed) for count in spec.counts}
     chosen = layouts.spread(spec.chains, spec.grid - 2)
-    for target, count, index in itertools.product(spec.objects, spec.counts, chosen):
+    for target, count, index in itertools.product(spec.targets, spec.counts, chosen):
         yield Scene(target, by_count[count][index], group=index)
 
 
 def _independent(spec: SceneSet) -> Iterator[Scene]:
     """Every scene has a random layout of its own."""
     rng = random.Random(spec.seed)
-    cases = itertools.product(spec.objects, spec.counts, range(spec.chains))
+    cases = itertools.product(spec.targets, spec.counts, range(spec.chains))
     for index, (target, count, _) in enumerate(cases):
         cells = rng.sample(range(spec.grid**2), count)
         yield Scene(target, sorted(cells), group=index)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from countlens.datasets.file import ImageFile, Sample
+from countlens.datasets.scenes.collage import Collage
 from countlens.datasets.scenes.designs import DESIGNS, Scene, count_options
 from countlens.datasets.scenes.layouts import Layout
 from countlens.datasets.scenes.objects import SIZES, plural
@@ -22,12 +23,15 @@ Option = TypeVar("Option")
 def design(scenes: SceneSet) -> pd.DataFrame:
     """Every column of the dataset but its images."""
     kind = DESIGNS[scenes.kind]
-    rng = random.Random(f"{scenes.seed}/{scenes.name}")
-    table = pd.DataFrame(_columns(scene) for scene in kind.lay_out(scenes))
+    rng = random.Random(f"{scenes.seed}/{scenes.draws_of or scenes.name}")
+    table = pd.DataFrame(_columns(scene, scenes) for scene in kind.lay_out(scenes))
     table.insert(0, "id", table.index.astype(str))
     table["object_size"] = _object_sizes(table, scenes.object_size, rng)
-    table["area"] = [_area(objects, scenes) for objects in _objects(table)]
-    table["eccentricity"] = [_eccentricity(cells, scenes.grid) for cells in table["cells"]]
+    if scenes.is_plain:
+        table["area"] = [_area(objects, scenes) for objects in _objects(table)]
+        table["eccentricity"] = [_eccentricity(cells, scenes.grid) for cells in table["cells"]]
+    else:
+        table = Collage(scenes).with_measures(table)
     for factor in kind.asks_about:
         if factor == "count":
             table["options"] = _shuffled_options(table, factor, count_options(scenes), rng)
@@ -38,8 +42,12 @@ def design(scenes: SceneSet) -> pd.DataFrame:
 
 def draw(table: pd.DataFrame, scenes: SceneSet) -> Iterator[ImageFile]:
     """The image of each row of `table`, which holds any rows of `design(scenes)`."""
-    for scene_id, objects in zip(table["id"], _objects(table), strict=True):
-        yield f"{scene_id}.png", render(objects, scenes.grid, scenes.image_size)
+    if scenes.is_plain:
+        images = (render(objects, scenes.grid, scenes.image_size) for objects in _objects(table))
+    else:
+        images = Collage(scenes).images(table)
+    for scene_id, image in zip(table["id"], images, strict=True):
+        yield f"{scene_id}.png", image
 
 
 def sample_rows(scenes: SceneSet, n: int) -> list[Sample]:
@@ -52,16 +60,12 @@ def sample_rows(scenes: SceneSet, n: int) -> list[Sample]:
     return samples
 
 
-def _columns(scene: Scene) -> dict[str, object]:
-    color, shape = scene.target.split()
-    columns: dict[str, object] = {
-        "label": plural(scene.target),
-        "count": len(scene.cells),
-        "group": scene.group,
-        "shape": shape,
-        "color": color,
-        "cells": scene.cells,
-    }
+def _columns(scene: Scene, scenes: SceneSet) -> dict[str, object]:
+    columns: dict[str, object] = {"label": scene.target, "count": len(scene.cells), "group": scene.group}
+    if not scenes.cutouts:
+        color, shape = scene.target.split()
+        columns |= {"label": plural(scene.target), "shape": shape, "color": color}
+    columns["cells"] = scene.cells
     if scene.split:
         columns["split"] = scene.split
     if scene.distractors:

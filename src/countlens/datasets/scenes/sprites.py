@@ -11,7 +11,7 @@ from PIL import Image
 
 from countlens.datasets.scenes.objects import COLORS
 
-_BOX = 0.86  # The share of its tile's width that a shape takes up.
+BOX = 0.86  # The share of its tile's width that a shape takes up.
 _ARM = 1 / 3  # The paper's plus was not released, so the width of its arms is ours.
 
 _STAR_ANGLES = np.pi * np.arange(10) / 5
@@ -63,7 +63,7 @@ def _mask(shape: str, cell: int, tile: int) -> NDArray[np.bool_]:
     margin = (cell - tile) // 2
     # The centre of each pixel, from 0 to 1 across the tile, and then across the box.
     across_tile = (np.arange(cell) + 0.5 - margin) / tile
-    across_box = (across_tile - 0.5) / _BOX + 0.5
+    across_box = (across_tile - 0.5) / BOX + 0.5
     x, y = np.meshgrid(across_box, across_box)  # Each [cell, cell]
     if shape in _OUTLINES:
         return _inside(_OUTLINES[shape], x, y)
