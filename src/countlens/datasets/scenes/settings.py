@@ -42,6 +42,7 @@ def design(scenes: SceneSet) -> pd.DataFrame:
 
 def draw(table: pd.DataFrame, scenes: SceneSet) -> Iterator[ImageFile]:
     """The image of each row of `table`, which holds any rows of `design(scenes)`."""
+    images: Iterator[bytes]
     if scenes.is_plain:
         images = (render(objects, scenes.grid, scenes.image_size) for objects in _objects(table))
     else:

@@ -35,7 +35,10 @@ def completed(stimuli: Stimuli) -> dict[str, SceneKeys]:
 def scene_set(name: str, stimuli: Stimuli) -> SceneSet:
     """The spec of one set. `stimuli` are `completed`."""
     keys, baseline = stimuli[name], stimuli[BASELINE]
-    values = keys.model_dump(exclude_none=True, exclude={"differs_from"}) | {"name": name, "kind": keys.kind}
+    values = keys.model_dump(exclude_none=True, exclude={"differs_from", "display_name"}) | {
+        "name": name,
+        "kind": keys.kind,
+    }
     if keys.kind == "training":
         values["baseline_seed"] = baseline.seed
     if keys.kind == "distractors":
