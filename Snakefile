@@ -31,6 +31,7 @@ include: "workflow/rules/datasets.smk"
 include: "workflow/rules/inference.smk"
 include: "workflow/rules/counting.smk"
 include: "workflow/rules/ways.smk"
+include: "workflow/rules/contrasts.smk"
 include: "workflow/rules/probing.smk"
 include: "workflow/rules/causal.smk"
 include: "workflow/rules/repair.smk"
@@ -63,6 +64,7 @@ rule evaluate:
     input:
         outline.analysis("counting").results(),
         outline.analysis("ways").results(),
+        outline.analysis("contrasts").results(),
 
 
 rule probe:

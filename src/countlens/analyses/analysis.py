@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from countlens.analyses.paths import figure_files, table_files
 from countlens.analyses.plan import Plan
+from countlens.core.specs import Spec
 from countlens.core.steps import StepMaker, Version
 
 if TYPE_CHECKING:
@@ -81,6 +82,10 @@ class Analysis(ABC):
         if not self.inputs():
             return []
         return self.table_files() + figure_files(self.figures())
+
+    def options(self) -> Spec | None:
+        """What its tables need to know of the config. If there is any, `make` gets it as its argument `options`."""
+        return None
 
     def check(self) -> None:  # noqa: B027
         """Raise InputError if keys of the config don't go together."""

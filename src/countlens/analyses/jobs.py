@@ -10,7 +10,8 @@ from countlens.scoring.writing import read_tables, write_tables
 
 def make_tables(inputs: Inputs, settings: Tabulating, outputs: list[Path]) -> None:
     make = import_module(f"countlens.analyses.{settings.analysis}.tables").make
-    write_tables(make(inputs, settings.published), outputs)
+    further = {} if settings.options is None else {"options": settings.options}
+    write_tables(make(inputs, settings.published, **further), outputs)
 
 
 def draw_figures(tables: list[Path], settings: Drawing, outputs: list[Path]) -> None:

@@ -14,6 +14,7 @@ from countlens.core.digests import list_files
 from countlens.core.fingerprints import Fingerprints
 from countlens.core.specs import Precision
 from countlens.datasets.roles import BASELINE, NOT_TESTS, QUANTIFIER_SCENES, RECOGNITION, SCENES, SIDE_EFFECTS, TRAINING
+from countlens.datasets.scenes.stimuli import scene_set
 from countlens.datasets.specs import Benchmark, SceneSet
 from countlens.inference.specs import CLOSED, OPEN, REWORDED, SERVED_TOKENS, Asking, Factor, Keep, Showing, WayOfAsking
 from countlens.inference.ways import added_entries, built_in_way, caption_way, has_gaps, is_on, own_way, switched_on
@@ -197,13 +198,7 @@ class Plan:
         return dataset in self.config.photos and self.config.photos[dataset].evaluation == "cross-validation"
 
     def scenes(self, name: str) -> SceneSet:
-        keys, baseline = self.config.stimuli[name], self.config.stimuli[BASELINE]
-        values = keys.model_dump(exclude_none=True) | {"name": name, "kind": keys.kind}
-        if keys.kind == "training":
-            values["baseline_seed"] = baseline.seed
-        if keys.kind == "distractors":
-            values["options"] = sorted({*(baseline.counts or ()), *(keys.counts or ())})
-        return SceneSet.model_validate(values)
+        return scene_set(name, self.config.stimuli)
 
     def benchmark(self, name: str) -> Benchmark:
         """The two benchmarks of the counting paper also take keys at the top of the config."""

@@ -72,6 +72,7 @@ NAME_RULE = "A name has letters, digits, dots, hyphens and underscores, and beco
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", description=NAME_RULE)]
 Names = Annotated[tuple[str, ...], Field(description="Write a list of names, such as [one, two]."), Distinct]
 Text = Annotated[str, Field(description="Put text that starts with { or holds a colon in quotes.")]
+DisplayName = Annotated[str, Field(min_length=1, max_length=100, description="Its name in the table of results.")]
 Location = Annotated[str, Field(description="A path or a URL.")]
 
 Dtype = Annotated[Literal["auto", "float32", "bfloat16", "float16"], Field(description="The precision of the model.")]

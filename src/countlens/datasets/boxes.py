@@ -14,6 +14,8 @@ Box = list[float]
 
 def true_boxes(samples: pd.DataFrame, stamp: DatasetStamp, details: Path | None) -> dict[str, list[Box]]:
     """By id, a box for each counted object. Samples whose objects have no known places are missing."""
+    if "tiles" in samples and stamp.settings:
+        return dict(zip(samples["id"], map(json.loads, samples["tiles"]), strict=True))
     if "cells" in samples and stamp.settings:
         grid, side = int(str(stamp.settings["grid"])), int(str(stamp.settings["image_size"]))
         rows = zip(samples["id"], samples["cells"], samples["object_size"], strict=True)

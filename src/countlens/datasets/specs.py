@@ -1,12 +1,14 @@
 """The three sources of a dataset: a set of scenes, a public benchmark, and a user's folder of photos."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictInt
 
 from countlens.core.specs import (
     Count,
+    DisplayName,
     Distinct,
     Location,
     Loss,
@@ -16,6 +18,8 @@ from countlens.core.specs import (
     Seed,
     Spec,
 )
+from countlens.datasets.scenes.objects import BLACK, is_picture
+from countlens.datasets.scenes.values import Background, Cutouts, Overlap
 from countlens.datasets.tables import column_name
 
 
@@ -72,6 +76,11 @@ class SceneKeys(Spec):
         default=None, description="List the numbers of distractors."
     )
     placements: Positive | None = None
+    background: Background = None
+    overlap: Overlap | None = None
+    cutouts: Cutouts | None = None
+    differs_from: str | None = Field(default=None, description="The set that takes the baseline's place for this one.")
+    display_name: DisplayName | None = None
 
 
 class SceneSet(Spec):
@@ -79,7 +88,7 @@ class SceneSet(Spec):
 
     name: str  # Seeds the draws of sizes and options, so that two sets don't share them
     kind: SceneKind
-    objects: tuple[str, ...]
+    objects: tuple[str, ...] = ()  # Empty where there are `cutouts`
     counts: tuple[int, ...]
     chains: int
     grid: int
@@ -96,10 +105,35 @@ class SceneSet(Spec):
     # Of the kind `training`: the seed of the layouts to keep away from
     baseline_seed: int | None = None
 
+    # Of a set of the user's own
+    background: str = BLACK
+    overlap: float = 0
+    cutouts: Mapping[str, str] = {}  # By label, a picture or a folder of pictures
+    draws_of: str | None = None  # Takes the place of `name` as a seed, so that this set shares the draws of that one
+
+    def identity(self, fingerprint: Callable[[str], str] = str) -> dict[str, JsonValue]:
+        """The user's pictures count by their content."""
+        values = super().identity(fingerprint)
+        if is_picture(self.background):
+            values["background"] = fingerprint(self.background)
+        if self.cutouts:
+            values["cutouts"] = {label: fingerprint(place) for label, place in self.cutouts.items()}
+        return values
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """What is counted: the drawn objects, or the labels of the cut-outs."""
+        return self.objects or tuple(sorted(self.cutouts))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has drawn objects in their own cells on black, as the counting paper's scenes do."""
+        return self.background == BLACK and not self.overlap and not self.cutouts
+
     @property
     def size(self) -> int:
         """The number of scenes."""
-        plain = len(self.objects) * len(self.counts) * self.chains
+        plain = len(self.targets) * len(self.counts) * self.chains
         if self.kind == "distractors":
             return plain * len(self.types) * len(self.numbers) * self.placements
         return plain
@@ -145,7 +179,7 @@ class PhotoFolder(Spec):
     """An entry under `photos`, which looks like orchard: {path: data/orchard}."""
 
     user_files = frozenset({"path"})
-    not_in_key = frozenset({"probe", "from_limit"})
+    not_in_key = frozenset({"probe", "from_limit", "contrast", "display_name"})
 
     path: str = Field(min_length=1)
     seed: Seed = 0
@@ -168,6 +202,10 @@ class PhotoFolder(Spec):
     )
     masks: Literal["auto", "count", "skip"] = "auto"
     probe: bool = True
+    contrast: str | dict[str, str | StrictInt] | None = Field(
+        default=None, description="Name a column, or give each with its reference in quotes, such as {flash: 'no'}."
+    )
+    display_name: DisplayName | None = None
 
     @property
     def folder(self) -> Path:
@@ -197,7 +235,7 @@ class Benchmark(Spec):
     """An entry under `benchmarks` in the catalog."""
 
     user_files = frozenset({"source", "manifest"})
-    not_in_key = frozenset({"images", "max_loss", "size", "largest_count", "trains"})
+    not_in_key = frozenset({"images", "max_loss", "size", "largest_count", "trains", "display_name"})
 
     reader: Literal["pixmo-count", "countbenchqa"] = Field(description="The layout of its files.")
     source: Location
@@ -208,6 +246,7 @@ class Benchmark(Spec):
     images: str | None = Field(default=None, description="A folder of images that are already downloaded.")
     seed: Seed = 0
     max_loss: Loss = 0
+    display_name: DisplayName | None = None
 
 
 class Downloads(Spec):

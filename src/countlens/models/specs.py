@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 
 from countlens.core.digests import digest
 from countlens.core.errors import InputError, require_known
-from countlens.core.specs import Device, Dtype, Numeric, Positive, PositiveNumber, Rate, Spec, Tokens
+from countlens.core.specs import Device, DisplayName, Dtype, Numeric, Positive, PositiveNumber, Rate, Spec, Tokens
 from countlens.models.kinds import KINDS, ModelKind, find_kind
 
 _ONLY_SERVED = ("url", "key_variable", "concurrency", "retries", "timeout", "body", "longest_side")
@@ -109,6 +109,7 @@ class CatalogEntry(ModelSource):
     max_new_tokens: Tokens | None = None
     billions: PositiveNumber = Field(default=8, description="The number of parameters in billions.")
     learning_rates: LearningRates = LearningRates()
+    display_name: DisplayName | None = None
     published: PublishedName | None = Field(default=None, description="The name of the model in one of the two papers.")
 
     @property

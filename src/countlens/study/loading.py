@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,10 @@ from pydantic import ValidationError
 from countlens.analyses.config import Config
 from countlens.core.errors import InputError, suggestion
 from countlens.datasets.roles import BASELINE, DISTRACTORS
-from countlens.datasets.specs import SceneKeys
+from countlens.datasets.scenes.stimuli import completed
 from countlens.study.checks import check_config
 from countlens.study.messages import explain
 from countlens.study.yaml_file import Keys, read_yaml
-
-_FROM_BASELINE = ("objects", "counts", "chains", "grid", "image_size", "object_size", "seed")
-_FROM_DISTRACTORS = ("types", "numbers", "placements")
 
 
 def workflow_root() -> Path:
@@ -40,7 +36,7 @@ def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> 
     try:
         config = _parse(_over_defaults(user))
         _check_own_scenes(config, user)
-        config = config.model_copy(update={"stimuli": _completed(config.stimuli)})
+        config = config.model_copy(update={"stimuli": completed(config.stimuli)})
         check_config(config)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
@@ -111,28 +107,3 @@ def _check_own_scenes(config: Config, user: Mapping[str, Any]) -> None:
             )
         elif kind in ("training", "recognition"):
             raise InputError(f"stimuli.{name}.kind: only stimuli.{kind} can be of that kind. Change that set instead.")
-
-
-def _completed(stimuli: Mapping[str, SceneKeys]) -> dict[str, SceneKeys]:
-    """What a set leaves out is as in the baseline, so that the two stay comparable."""
-    baseline = _with_objects(stimuli[BASELINE], stimuli[BASELINE])
-    completed = {}
-    for name, keys in stimuli.items():
-        values = {key: getattr(baseline, key) for key in _FROM_BASELINE}
-        if keys.kind == "distractors":
-            values |= {key: getattr(stimuli["distractors"], key) for key in _FROM_DISTRACTORS}
-        values |= _with_objects(keys, baseline).model_dump(exclude_none=True)
-        values["counts"] = sorted(values["counts"])
-        completed[name] = SceneKeys.model_validate(values)
-    return completed
-
-
-def _with_objects(keys: SceneKeys, baseline: SceneKeys) -> SceneKeys:
-    """Turn `shapes` and `colors` into `objects`. If only one is given, the other is that of the default objects."""
-    if not (keys.shapes or keys.colors):
-        return keys
-    defaults = [name.split() for name in keys.objects or baseline.objects or ()]
-    colors = keys.colors or dict.fromkeys(color for color, _ in defaults)
-    shapes = keys.shapes or dict.fromkeys(shape for _, shape in defaults)
-    objects = tuple(f"{color} {shape}" for shape, color in product(shapes, colors))
-    return keys.model_copy(update={"objects": objects, "shapes": None, "colors": None})

@@ -60,7 +60,9 @@ def _summary_steps(outline: Outline) -> Iterator[Step]:
         if not analysis.inputs():
             continue
         tables = analysis.table_files()
-        tabulating = Tabulating(analysis=analysis.name, published=outline.published())
+        options = analysis.options()
+        as_json = None if options is None else options.model_dump(mode="json")
+        tabulating = Tabulating(analysis=analysis.name, published=outline.published(), options=as_json)
         yield Step(f"{analysis.name}_tables", tables, tabulating, analysis.inputs())
         drawing = Drawing(analysis=analysis.name, models=tuple(outline.models))
         yield Step(f"draw_{analysis.name}", figure_files(analysis.figures()), drawing, {"tables": tables})

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from countlens.analyses.analysis import Analysis
 from countlens.analyses.counting.terms import NUMBERS, TERMS, TITLES, WORDS
+from countlens.analyses.counting.names import DisplayNames, display_names
 from countlens.analyses.paths import PHOTO_DETAILS, answers_file, dataset_files
 from countlens.datasets.roles import BASELINE, NOT_TESTS, TRAINING
 from countlens.inference.specs import CLOSED, OPEN
@@ -19,7 +20,7 @@ class Counting(Analysis):
          "distractors", "clustered_scattered", "recognition"], True
     )  # fmt: skip
     tables |= dict.fromkeys(["readability", "model_comparisons", "errors", "errors_by", "questions"], False)
-    tables |= {"image_dependence": False}
+    tables |= {"image_dependence": False, "results": True}
     sections: ClassVar = {
         "Can it count?": ["accuracy", "answer_vs_truth", "accuracy_by_count", "f1_by_count", "errors_by", "confusion"],
         "What disturbs it?": ["settings", "comparisons", "f1_open_closed"],
@@ -36,8 +37,13 @@ class Counting(Analysis):
             "details": [PHOTO_DETAILS.format(dataset=name) for name in sorted(plan.config.photos)],
         }
 
+    def options(self) -> DisplayNames:
+        return display_names(self.plan)
+
     def needs(self) -> dict[str, object]:
-        papers = [name for name, in_paper in self.tables.items() if in_paper and name != "dataset_sizes"]
+        papers = [
+            name for name, in_paper in self.tables.items() if in_paper and name not in ("dataset_sizes", "results")
+        ]
         return {
             **dict.fromkeys([*papers, "published_counting", "comparisons"], self.plan.has_scenes),
             **dict.fromkeys(["questions", "errors_by"], self._photos()),

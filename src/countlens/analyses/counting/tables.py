@@ -8,10 +8,12 @@ import pandas as pd
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.counting.comparisons import comparisons_table, model_comparisons
 from countlens.analyses.counting.errors import errors_table, with_errors
+from countlens.analyses.counting.names import DisplayNames
 from countlens.analyses.counting.paper import dataset_sizes, paper_tables
 from countlens.analyses.counting.photos import photo_answers, questions_table, split_table
 from countlens.analyses.counting.readability import readability_table
 from countlens.analyses.counting.splits import with_splits
+from countlens.analyses.counting.results_table import results_table
 from countlens.analyses.paths import PHOTO_DETAILS, dataset_file
 from countlens.core.stamps import read_stamp
 from countlens.inference.specs import AnswersStamp, WayOfAsking
@@ -21,8 +23,8 @@ from countlens.scoring.image_dependence import image_dependence_table
 from countlens.scoring.published import beside_published
 
 
-def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame]:
-    """The tables by name. `published` maps our names of models to the counting paper's."""
+def make(inputs: Inputs, published: Mapping[str, str], options: object = None) -> dict[str, pd.DataFrame]:
+    """The tables by name. `published` maps our names of models to the paper's, and `options` are `DisplayNames`."""
     datasets = load_datasets(inputs["datasets"])
     stamps = {(path.parent.name, path.stem): read_stamp(path, AnswersStamp) for path in inputs["answers"]}
     scored = in_chosen_splits(load_scored(inputs["answers"], datasets), inputs["details"])
@@ -43,6 +45,7 @@ def make(inputs: Inputs, published: Mapping[str, str]) -> dict[str, pd.DataFrame
         "readability": readability_table(scored, scored_as_paper, stamps),
         "comparisons": comparisons_table(scored),
         "model_comparisons": model_comparisons(counts),
+        "results": results_table(counts, DisplayNames.model_validate(options or {})),
         "dataset_sizes": dataset_sizes(datasets),
         "published_counting": beside_published(of_paper, published),
     }
