@@ -126,3 +126,59 @@ benchmarks:
     source: https://huggingface.co/datasets/vikhyatk/CountBenchQA/resolve/76d600309e9d6147bd3713b4cd431518ac1206c8
     size: 491
     largest_count: 10
+
+  # Each of these is one official split with all its questions. `countlens evaluate MODEL NAME` scores it.
+  countqa:
+    title: CountQA
+    reader: table
+    source: https://huggingface.co/datasets/Jayant-Sravan/CountQA/resolve/f92cc6fe46542c61e2916e3d2ae9a911e2216b1a
+    files: ["data/{split}-*-of-00013.parquet", "data/{split}-*.parquet"]
+    columns: {question: questions, count: answers}
+    split_sizes: {test: 1528}
+    prompt: "{question} Answer with a single number."
+    metrics: [accuracy, within_5, within_10]
+    remark: The questions are CountQA's own, but the instruction after them is not its authors'.
+  fsc147:
+    title: FSC-147
+    reader: fsc147
+    source: https://huggingface.co/datasets/isentropic/FSC147/resolve/3e420cb6537e803dd6d4516623ce82a79c0317b8
+    fallback: https://raw.githubusercontent.com/cvlab-stonybrook/LearningToCountEverything/master/data
+    split_sizes: {train: 3659, validation: 1286, test: 1190}
+    prompt: "{question} Answer with only an integer."
+    metrics: [mae, rmse]
+    remark: FSC-147 has no official prompt. Many published counters get three example boxes, and this model only the class's name.
+  pixmo-count:
+    title: Pixmo-Count
+    reader: table
+    source: https://huggingface.co/datasets/allenai/pixmo-count/resolve/ebf51cf70e45d12374e64d475862e4f8d21d31d0
+    split_sizes: {train: 36916, validation: 540, test: 540}
+    max_loss: 0.25
+    prompt: "{question}\nAnswer with a single number."
+    metrics: [accuracy]
+    remark: Pixmo-Count ships no questions, and published figures differ in their wording.
+  tallyqa:
+    title: TallyQA
+    reader: table
+    source: hf://datasets/vikhyatk/tallyqa-test
+    files: ["data/{split}-*.parquet", "{split}.json"]
+    columns: {count: answer}
+    split_sizes: {test: 38589}
+    subsets: {columns: [is_simple, issimple], names: {"true": simple, "false": complex, "1": simple, "0": complex}}
+    prompt: "{question} Answer the question using a single number."
+    metrics: [accuracy]
+    remark: Many published figures are of models that were tuned on TallyQA's train split.
+
+  # For a counter, which learns from points. It knows only the classes that it learned, and FSC-147's test split has
+  # others, so it is tested on photos that are held out from the train split.
+  fsc147-train:
+    title: FSC-147
+    reader: fsc147
+    source: https://huggingface.co/datasets/isentropic/FSC147/resolve/3e420cb6537e803dd6d4516623ce82a79c0317b8
+    fallback: https://raw.githubusercontent.com/cvlab-stonybrook/LearningToCountEverything/master/data
+    split: train
+    size: 3659
+    most_labels: 10
+    hold_out: true
+    trains: true
+    prompt: "{question} Answer with only an integer."
+    metrics: [mae, rmse]

@@ -16,6 +16,7 @@ from countlens.datasets.photos.coverage import choose_split
 from countlens.datasets.photos.folder import build_folder
 from countlens.datasets.specs import PhotoFolder
 from countlens.study.loading import load_config
+from tests.datasets import shipped
 from tests.workflow.studies import photo_folder
 
 HOSTED, LOCAL = "http://127.0.0.1:1/hosted", "http://127.0.0.1:1/local"  # Nothing is ever sent.
@@ -228,3 +229,27 @@ def test_a_missing_split_or_a_damaged_photo_is_refused_before_snakemake_starts(s
     next(Path("a/photos").glob("*.*g")).write_text("no photo")
     assert run("m", "a/photos", "--url", LOCAL) == 2
     assert "not a JPEG" in capsys.readouterr().err and not started
+
+
+def test_a_benchmark_goes_by_its_name_and_each_limit_and_split_is_a_dataset_of_its_own(started):
+    shipped.fsc147(Path("copy"))
+    assert run("m", "fsc147", "--url", LOCAL, "--source", "copy") == 0
+    assert run("n", "fsc147", "--url", LOCAL, "--limit", "2") == 0
+    assert run("n", "fsc147", "--url", LOCAL, "--split", "val") == 0
+    assert [text.partition(" questions about")[0][-1] for text in started] == ["3", "2", "1"]
+    pairs = [("m-served", "fsc147"), ("n-served", "fsc147-limit-2"), ("n-served", "fsc147-validation-split")]
+    assert Plan(load_config(read_config())).evaluated == pairs
+
+
+def test_a_bad_copy_or_split_of_a_benchmark_is_refused_before_snakemake_starts(started, capsys):
+    assert run("m", "countqa", "--url", LOCAL, "--source", "a") == 2
+    assert "has no file like data/test-" in capsys.readouterr().err
+    assert run("m", "countqa", "--url", LOCAL, "--source", "a", "--split", "train") == 2
+    assert "only on its test split" in capsys.readouterr().err and not started
+
+
+def test_a_parquet_file_is_an_entry_under_photos(started):
+    file = shipped.tallyqa_on_hub(Path("copy")) / "data/test-00000-of-00001.parquet"
+    assert run("m", str(file), "--url", LOCAL, "--columns", "count=answer") == 0
+    assert "3 questions about 2 photos" in started[0]
+    assert [entry["path"] for entry in read_config()["photos"].values()] == [str(file.resolve())]

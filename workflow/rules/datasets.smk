@@ -45,7 +45,7 @@ rule describe_photos:
     log:
         "logs/photos/{dataset}.log",
     wildcard_constraints:
-        dataset=one_of(plan.config.photos),
+        dataset=one_of([*plan.config.photos, *plan.config.benchmarks]),
     priority: SHORT
     conda:
         ANALYSIS
@@ -68,6 +68,7 @@ rule download_photos:
     wildcard_constraints:
         dataset=one_of(plan.config.benchmarks),
     localrule: True
+    priority: SHORT
     conda:
         ANALYSIS
     params:

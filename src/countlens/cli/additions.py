@@ -1,4 +1,4 @@
-"""Adding one model and one folder of photos to a study's config, so that no other model meets other photos by it.
+"""Adding one model and one set of photos to a study's config, so that no other model meets other photos by it.
 
 The working directory is the study's folder, since the relative paths of a config start there.
 """
@@ -11,6 +11,7 @@ from countlens.analyses.plan import Plan
 from countlens.analyses.quantifiers.specs import SAMPLE, VAQUUM
 from countlens.analyses.repair.methods import MODEL_REPAIRS
 from countlens.cli.naming import LOCAL_TOKENS, NamedModel, free_name
+from countlens.cli.target import NamedBenchmark, OwnPhotos, Target
 from countlens.core.errors import InputError, require_known
 from countlens.core.stamps import read_stamp
 from countlens.datasets.file import DatasetStamp
@@ -51,15 +52,18 @@ def is_same_folder(one: Path, other: Path) -> bool:
 
 
 def add_to_study(
-    keys: Keys, named: NamedModel, photos: Path, limit: int | None, source: str, columns: dict[str, str] | None = None
+    keys: Keys, named: NamedModel, target: Target, limit: int | None, split: str | None, source: str
 ) -> Addition:
-    """`source` names the config's file in messages. `columns` takes the place of those that the photos had."""
+    """`source` names the config's file in messages. The target's `columns` take the place of those that it had."""
     before = study_plan(keys, source)
-    keys = _follow_move(keys, before, photos)
-    keys, dataset = _with_photos(keys, study_plan(keys, source), photos, limit, named.name)
-    if columns:
-        entry = keys["photos"][dataset] | {"columns": columns}
-        keys = keys | {"photos": keys["photos"] | {dataset: entry}}
+    if isinstance(target, NamedBenchmark):
+        keys, dataset = _with_benchmark(keys, target, limit, split, source)
+    else:
+        keys = _follow_move(keys, before, target)
+        keys, dataset = _with_photos(keys, study_plan(keys, source), target, limit, named.name)
+        if target.columns:
+            entry = keys["photos"][dataset] | {"columns": target.columns}
+            keys = keys | {"photos": keys["photos"] | {dataset: entry}}
     keys = merge(keys, named.as_keys())
     if (named.name, dataset) in before.evaluated:
         return Addition(keys, named.name, dataset)
@@ -88,11 +92,44 @@ def _with_lists(keys: Keys, asked_about: dict[str, list[str]], source: str) -> K
     return others | {"asked_about": {model: list(datasets) for model, datasets in lists.items()}}
 
 
-def _follow_move(keys: Keys, plan: Plan, photos: Path) -> Keys:
+def _with_benchmark(
+    keys: Keys, target: NamedBenchmark, limit: int | None, split: str | None, source: str
+) -> tuple[Keys, str]:
+    """The config with the benchmark among its datasets, and its name there.
+
+    Another split and each limit get an entry of their own, so that they leave the whole split's results alone.
+    """
+    name = target.name
+    if name not in study_plan(keys, source).config.benchmarks:
+        raise InputError(f"{source} has photos of its own called {name}. Give another folder for the study with -d.")
+    changes = {key: value for key, value in (("source", target.source), ("columns", target.columns)) if value}
+    if changes:
+        keys = merge(keys, {"benchmarks": {name: changes}})
+    plan = study_plan(keys, source)
+    benchmark = plan.benchmark(name)
+
+    variant: Keys = {}
+    if split and split != benchmark.split:
+        if split not in benchmark.split_sizes:
+            splits = " or ".join(benchmark.split_sizes or [benchmark.split])
+            raise InputError(f"--split: {name} can be scored only on its {splits} split.")
+        variant |= {"split": split, "size": None}
+        name += f"-{split}-split"
+    if limit:
+        variant |= {"sample": limit, "trains": False}
+        name += f"-limit-{limit}"
+    if variant:
+        entry = benchmark.model_dump(mode="json", exclude_defaults=True) | variant
+        keys = keys | {"benchmarks": (keys.get("benchmarks") or {}) | {name: entry}}
+    return keys | {"datasets": list(dict.fromkeys([*plan.config.datasets, name]))}, name
+
+
+def _follow_move(keys: Keys, plan: Plan, photos: OwnPhotos) -> Keys:
     """An entry whose folder is gone gets the new path, if that gives the very dataset that the study has stored."""
+    moved = {"path": photos.location}
     for name, entry in plan.config.photos.items():
-        if not entry.folder.is_dir() and _is_stored_as(name, entry.model_copy(update={"path": str(photos)})):
-            keys = merge(keys, {"photos": {name: {"path": str(photos)}}})
+        if not entry.is_there and _is_stored_as(name, entry.model_copy(update=moved)):
+            keys = merge(keys, {"photos": {name: moved}})
     return keys
 
 
@@ -104,16 +141,17 @@ def _is_stored_as(name: str, entry: PhotoFolder) -> bool:
         return False
 
 
-def _with_photos(keys: Keys, plan: Plan, photos: Path, limit: int | None, model: str) -> tuple[Keys, str]:
+def _with_photos(keys: Keys, plan: Plan, photos: OwnPhotos, limit: int | None, model: str) -> tuple[Keys, str]:
     """The config with an entry for these photos and this limit, and the entry's name.
 
     Each limit has an entry of its own, so that it leaves the results of other commands alone. Only a smaller sample
     that no other model was asked about makes way.
     """
-    entries = {name: entry for name, entry in plan.config.photos.items() if is_same_folder(entry.folder, photos)}
+    here = {name: entry for name, entry in plan.config.photos.items() if photos.is_at(entry)}
+    entries = {name: entry for name, entry in here.items() if entry.table == photos.table}
     if not entries:
         name = _free_dataset_name(photos.name, plan)
-        return _with_entry(keys, name, {"path": str(photos), "probe": False}, limit), name
+        return _with_entry(keys, name, photos.as_keys() | {"probe": False}, limit), name
 
     for name, entry in entries.items():
         has_this_limit = entry.sample == limit if limit else not entry.from_limit

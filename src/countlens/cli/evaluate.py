@@ -8,21 +8,21 @@ from pathlib import Path
 import yaml
 
 from countlens.analyses.plan import Plan
-from countlens.cli.additions import Addition, add_to_study, empty_study, is_same_folder, study_plan
+from countlens.cli.additions import Addition, add_to_study, empty_study, study_plan
+from countlens.cli.announcement import announcement
 from countlens.cli.columns import add_columns_option
 from countlens.cli.naming import free_name, name_model, name_served_model
 from countlens.cli.scope import narrow_to
+from countlens.cli.target import NamedBenchmark, OwnPhotos, Target, name_target
 from countlens.cli.workflow import run_quietly
 from countlens.core import claims
 from countlens.core.errors import InputError
 from countlens.core.files import write_text
 from countlens.datasets.cells import SPLIT_NAMES
-from countlens.datasets.photos.checked import summary_of
-from countlens.datasets.photos.coverage import choose_split
-from countlens.datasets.specs import PhotoFolder
+from countlens.datasets.locations import is_url
 from countlens.study import closing
 from countlens.study.folder import LAST_CONFIG
-from countlens.study.loading import load_config, merge
+from countlens.study.loading import default_keys, load_config, merge
 from countlens.study.outline import Outline
 from countlens.study.yaml_file import Keys, read_yaml
 
@@ -38,10 +38,14 @@ _HEADER = """# Edit this study to word the classes (photos.NAME.labels), or to a
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", help="a hub id, a name in the catalog, or a folder")
-    parser.add_argument("photos", type=Path, help="a folder of photos with their boxes, points or counts")
+    parser.add_argument(
+        "photos", help="a folder of labelled photos, a Parquet file, hf://datasets/OWNER/NAME, or a benchmark's name"
+    )
     add_columns_option(parser)
+    parser.add_argument("--table", metavar="PATTERN", help="read only these tables of the photos, such as 'test-*'")
+    parser.add_argument("--source", metavar="COPY", help="a folder, file or URL with your copy of the benchmark")
     parser.add_argument("-d", "--directory", type=Path, help="where the study goes (default: runs/NAME-OF-PHOTOS)")
-    parser.add_argument("--limit", type=_positive, metavar="N", help="use a seeded sample of so many photos")
+    parser.add_argument("--limit", type=_positive, metavar="N", help="use N photos, or N of a benchmark's questions")
     parser.add_argument("--split", type=_split, help="score only this split: train, validation or test")
     parser.add_argument("--url", help="of an OpenAI-compatible server; MODEL is then the server's name for the model")
     parser.add_argument("--key-variable", metavar="NAME", help="the environment variable that holds that server's key")
@@ -50,8 +54,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(
     model: str,
-    photos: Path,
+    photos: str,
     columns: dict[str, str] | None,
+    table: str | None,
+    source: str | None,
     directory: Path | None,
     limit: int | None,
     split: str | None,
@@ -61,8 +67,8 @@ def run(
 ) -> int:
     if key_variable and not url:
         raise InputError("--key-variable is for a served model. Give its --url too.")
-    photos = photos.expanduser().resolve()
-    directory = _study_folder(directory, photos)
+    target = name_target(photos, table, columns, source, _benchmarks(directory))
+    directory = _study_folder(directory, target)
     file = directory / _CONFIG
     start = Path.cwd()
 
@@ -75,17 +81,24 @@ def run(
                 named = name_served_model(model, url, key_variable, catalog)
             else:
                 named = name_model(model, catalog, directory)
-        addition = add_to_study(before, named, photos, limit, str(file), columns)
+        addition = add_to_study(before, named, target, limit, split, str(file))
         with _saved_unless_it_fails(addition.keys, before):
             _evaluate(addition, split, cores)
     return 0
 
 
-def _study_folder(given: Path | None, photos: Path) -> Path:
-    if not photos.is_dir():
-        raise InputError(f"{photos} is not a folder. Give the folder that holds the photos and their labels.")
-    directory = (given or _default_folder(photos)).expanduser().resolve()
-    if directory.is_relative_to(photos):
+def _benchmarks(directory: Path | None) -> list[str]:
+    """Those of the catalog, and those that the study's config adds."""
+    names = list(default_keys()["benchmarks"])
+    if directory and (file := directory.expanduser() / _CONFIG).is_file():
+        names += study_plan(read_yaml(file), str(file)).config.benchmarks
+    return list(dict.fromkeys(names))
+
+
+def _study_folder(given: Path | None, target: Target) -> Path:
+    directory = (given or _default_folder(target)).expanduser().resolve()
+    photos = target.location if isinstance(target, OwnPhotos) else target.source
+    if photos and directory.is_relative_to(photos):
         raise InputError(f"The study would go to {directory}, among the photos. Give another folder with -d.")
     if directory.is_file():
         raise InputError(f"{directory} is a file. Give a folder for the study with -d.")
@@ -95,26 +108,28 @@ def _study_folder(given: Path | None, photos: Path) -> Path:
     return directory
 
 
-def _default_folder(photos: Path) -> Path:
+def _default_folder(target: Target) -> Path:
     """runs/NAME-OF-PHOTOS, with a number if that is the study of another folder of the same name."""
     taken: list[str] = []
     while True:
-        directory = Path("runs", free_name(photos.name, taken))
-        if not _is_about_other_photos(directory, photos):
+        directory = Path("runs", free_name(target.name, taken))
+        if not _is_about_other_photos(directory, target):
             return directory
         taken.append(directory.name)
 
 
-def _is_about_other_photos(directory: Path, photos: Path) -> bool:
+def _is_about_other_photos(directory: Path, target: Target) -> bool:
     """A folder that is gone doesn't count, since it may have moved."""
     file = directory / _CONFIG
     if not file.is_file():
         return False
-    entries = study_plan(read_yaml(file), str(file)).config.photos.values()
-    folders = [directory / entry.folder for entry in entries]
-    if any(is_same_folder(folder, photos) for folder in folders):
+    config = study_plan(read_yaml(file), str(file)).config
+    if isinstance(target, NamedBenchmark):
+        return target.name in config.photos
+    entries = config.photos.values()
+    if any(target.is_at(entry, directory) for entry in entries):
         return False
-    return any(folder.is_dir() for folder in folders)
+    return any(is_url(entry.path) or (directory / entry.folder).exists() for entry in entries)
 
 
 @contextmanager
@@ -149,43 +164,17 @@ def _evaluate(addition: Addition, split: str | None, cores: str) -> None:
     model, dataset = addition.model, addition.dataset
     source = str(_CONFIG.absolute())
     print("Reading the labels and photos.", flush=True)
-    keys = merge(addition.keys, {"photos": {dataset: {"split": split}}}) if split else addition.keys
+    keys = addition.keys
+    if split and dataset in (keys.get("photos") or {}):
+        keys = merge(keys, {"photos": {dataset: {"split": split}}})
     scope = narrow_to(keys, model, dataset, source)
     plan = Plan(load_config(scope.keys, source))
-    print(*_announcement(plan, model, dataset, scope.is_answered), *scope.notes, sep="\n", flush=True)
+    print(*announcement(plan, model, dataset, scope.is_answered), *scope.notes, sep="\n", flush=True)
 
     _write(_COMMAND_CONFIG, scope.keys)
     run_quietly(["report", "--cores", cores, "--configfile", str(_COMMAND_CONFIG)], "Counting")
     outline = Outline(plan)
     print(closing.headlines(outline, outline.everything()))
-
-
-def _contents(dataset: str, photos: PhotoFolder) -> Iterator[str]:
-    """What planning found in the photos. Raises InputError if they lack the split that is to be scored."""
-    try:
-        summary = summary_of(dataset, photos)
-    except InputError as refusal:  # Planning lets this pass only where an earlier release's dataset is stored.
-        yield f"The stored questions are asked, since the labels can't be read any more. {refusal}"
-        return
-    choose_split(dataset, photos.split, summary.given_splits, summary.used_splits)
-    yield f"{summary.n_questions:,} questions about {summary.n_photos:,} photos."
-    yield from summary.notes
-
-
-def _announcement(plan: Plan, model: str, dataset: str, is_answered: bool) -> Iterator[str]:
-    """What will be asked, and where the photos go, before any of them does."""
-    photos, entry = plan.config.photos[dataset], plan.entry(model)
-    yield from _contents(dataset, photos)
-    if photos.sample and not photos.from_limit:
-        yield f"The config asks for that sample. To use all photos, delete photos.{dataset}.sample from it."
-    if photos.split:
-        yield f"The model is asked about every split, and the {photos.split} split is scored."
-    if entry.url and is_answered:
-        yield f"The answers from {entry.url} are stored, so no photo is sent."
-    elif entry.url:
-        yield f"These photos from {photos.path} will be sent to {entry.url}, for its model {entry.checkpoint}."
-    else:
-        yield f"The model {model} is {entry.checkpoint}, and runs on this machine."
 
 
 def _positive(text: str) -> int:

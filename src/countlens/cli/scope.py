@@ -64,7 +64,7 @@ def _without_faulty_photos(keys: Keys, named: str, source: str) -> tuple[Keys, l
         if name == named:
             continue
         try:
-            if not entry.folder.is_dir():
+            if not entry.is_there:
                 raise InputError(f"there is no folder {entry.path}.")
             dataset_step(plan, name)  # It reads the labels and the photos.
         except InputError as error:

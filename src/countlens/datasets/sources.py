@@ -10,10 +10,9 @@ import pyarrow.parquet as pq
 from countlens.core.errors import InputError
 from countlens.datasets.download import download_file
 from countlens.datasets.hub import download_hub_file, hub_file
+from countlens.datasets.locations import describe, is_url
 
-
-def is_url(location: str) -> bool:
-    return "://" in location
+__all__ = ["describe", "is_url", "local_copy", "split_file"]
 
 
 def local_copy(location: str, cache: Path) -> Path:
@@ -47,12 +46,3 @@ def split_file(source: str, split: str, cache: Path) -> Path:
             f"{location} is not a Parquet file. Check `source`; in a git clone, run `git lfs pull`."
         ) from None
     return path
-
-
-def describe(location: str) -> str:
-    """A location as a stamp may publish it: without this machine's folders, a password or a token."""
-    if not is_url(location):
-        return Path(location).resolve().name
-    url = urlsplit(location)
-    host = url.netloc.rpartition("@")[2]
-    return f"{url.scheme}://{host}{url.path}"

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictInt
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictInt, model_validator
 
+from countlens.core.errors import InputError
+from countlens.core.prompts import check_placeholders, placeholders
 from countlens.core.specs import (
     Count,
     DisplayName,
@@ -17,9 +19,11 @@ from countlens.core.specs import (
     PositiveNumber,
     Seed,
     Spec,
+    Text,
 )
 from countlens.datasets.scenes.objects import BLACK, is_picture
 from countlens.datasets.scenes.values import Background, Cutouts, Overlap
+from countlens.datasets.locations import is_url, local_place
 from countlens.datasets.tables import column_name
 
 
@@ -161,7 +165,7 @@ def _none_for_false(value: object) -> object:
 
 
 ColumnName = Literal[
-    "file_name", "label", "count", "question", "split", "group", "area", "size_norm",
+    "file_name", "image", "label", "count", "question", "split", "group", "area", "size_norm",
     "x", "y", "xmin", "ymin", "xmax", "ymax", "x_center", "y_center", "width", "height", "image_width", "image_height",
 ]  # fmt: skip
 """The columns that mean something in a table of counts, points or boxes."""
@@ -175,20 +179,27 @@ def _refuse_shared_column(columns: dict[ColumnName, str]) -> dict[ColumnName, st
     return columns
 
 
+_Columns = Annotated[dict[ColumnName, str], AfterValidator(_refuse_shared_column)]
+_COLUMNS_HELP = "Give the table's own name for each of our columns, such as {count: gt}."
+
+Split = Literal["train", "validation", "test"]
+
+
 class PhotoFolder(Spec):
     """An entry under `photos`, which looks like orchard: {path: data/orchard}."""
 
     user_files = frozenset({"path"})
     not_in_key = frozenset({"probe", "from_limit", "contrast", "display_name"})
 
-    path: str = Field(min_length=1)
+    path: str = Field(min_length=1, description="A folder, a Parquet file, or a dataset as hf://datasets/OWNER/NAME.")
+    table: str | None = Field(None, min_length=1, description="The only tables that are read, such as test-*.parquet.")
     seed: Seed = 0
     labels: dict[str, str | None] | tuple[str | int, ...] | None = Field(
         default=None, description="List the classes, or word each, such as {RBC: red blood cells}."
     )
     sample: Positive | None = Field(default=None, description="The most photos that are used.")
     from_limit: bool = Field(False, description="Whether `sample` is the --limit of a `countlens evaluate`.")
-    split: Literal["train", "validation", "test"] | None = Field(None, description="The only split that is scored.")
+    split: Split | None = Field(None, description="The only split that is scored.")
     evaluation: Literal["all", "test", "cross-validation"] = Field(
         default="all", description="Ask models about all photos, or the test split alone, or hold out no test split."
     )
@@ -197,9 +208,7 @@ class PhotoFolder(Spec):
     )
     unlabelled: Literal["skip", "empty"] = "skip"
     format: Literal["coco", "voc", "yolo", "labelme", "cvat", "table"] | None = None
-    columns: Annotated[dict[ColumnName, str], AfterValidator(_refuse_shared_column)] | None = Field(
-        default=None, description="Give the table's own name for each of our columns, such as {count: gt}."
-    )
+    columns: _Columns | None = Field(default=None, description=_COLUMNS_HELP)
     masks: Literal["auto", "count", "skip"] = "auto"
     probe: bool = True
     contrast: str | dict[str, str | StrictInt] | None = Field(
@@ -209,7 +218,20 @@ class PhotoFolder(Spec):
 
     @property
     def folder(self) -> Path:
-        return Path(self.path).expanduser()
+        """The folder or the Parquet file. For a dataset on the hub, the place that it is downloaded to."""
+        return local_place(self.path)
+
+    @property
+    def is_there(self) -> bool:
+        return is_url(self.path) or self.folder.exists()
+
+    def check(self, name: str) -> None:
+        """Raise InputError unless `path` can hold photos."""
+        place = f"photos.{name}.path"
+        if not self.is_there:
+            raise InputError(f"{place}: there is no folder {self.path}. Relative paths start at {Path.cwd()}.")
+        if self.folder.is_file() and self.folder.suffix.lower() != ".parquet":
+            raise InputError(f"{place}: {self.path} is a file. Give the folder that holds it and the photos.")
 
 
 class CheckedPhotos(Spec):
@@ -231,15 +253,46 @@ class BenchmarkKeys(Spec):
     max_loss: Loss | None = None
 
 
-class Benchmark(Spec):
+Metric = Literal["accuracy", "within_5", "within_10", "mae", "rmse", "smape"]
+
+_READ_BY_QUESTION = ("table", "fsc147")
+_NOT_OF_OTHER_READERS = ("files", "columns", "split", "labels", "most_labels", "hold_out", "fallback", "metrics")
+
+
+class Subsets(Spec):
+    """The parts of a benchmark that are scored apart."""
+
+    columns: Annotated[tuple[str, ...], Field(min_length=1)]  # The first of these that a copy has tells the parts apart
+    names: dict[str, str] = Field(default_factory=dict, description="A name for each value, such as {'true': simple}.")
+
+
+class BenchmarkScoring(Spec):
+    """What decides how a benchmark's answers are scored, and not what a model is shown."""
+
+    split: Split = Field(default="test", description="The official split that is read.")
+    split_sizes: dict[Split, Positive] = Field(default_factory=dict, description="The questions in each split.")
+    subsets: Subsets | None = None
+    sample: Positive | None = Field(default=None, description="The most questions that are asked.")
+    hold_out: bool = Field(default=False, description="Whether to divide the split, to train and to test a repair.")
+
+    @property
+    def official_size(self) -> int | None:
+        """The number of questions that published figures rest on."""
+        return None if self.hold_out else self.split_sizes.get(self.split)
+
+
+class Benchmark(BenchmarkScoring):
     """An entry under `benchmarks` in the catalog."""
 
     user_files = frozenset({"source", "manifest"})
-    not_in_key = frozenset({"images", "max_loss", "size", "largest_count", "trains", "display_name"})
+    not_in_key = frozenset(
+        {"images", "max_loss", "size", "largest_count", "trains"}
+        | {"display_name", "title", "prompt", "metrics", "remark", "split_sizes", "subsets"}
+    )
 
-    reader: Literal["pixmo-count", "countbenchqa"] = Field(description="The layout of its files.")
+    reader: Literal["table", "fsc147", "pixmo-count", "countbenchqa"] = Field(description="The layout of its files.")
     source: Location
-    size: Positive = Field(description="The most questions that it can have, by which its jobs are planned.")
+    size: Positive | None = Field(None, description="The most questions that it has, unless `split_sizes` says that.")
     largest_count: Positive | None = None
     trains: bool = Field(default=False, description="Whether it has a train split that a repair can learn from.")
     manifest: Location | None = None
@@ -247,6 +300,59 @@ class Benchmark(Spec):
     seed: Seed = 0
     max_loss: Loss = 0
     display_name: DisplayName | None = None
+
+    files: Annotated[tuple[str, ...], Field(min_length=1)] = Field(
+        default=("data/{split}-*.parquet",), description="Patterns for its tables. The first that matches is read."
+    )
+    columns: _Columns | None = Field(default=None, description=_COLUMNS_HELP)
+    fallback: Location | None = Field(default=None, description="Where to get labels that a downloaded `source` lacks.")
+    labels: tuple[str, ...] = Field(default=(), description="The only classes that are asked about.")
+    most_labels: Positive | None = Field(default=None, description="Without `labels`, keep so many of the commonest.")
+
+    title: str | None = None
+    prompt: Text | None = Field(default=None, description="Its wording of the open question, around {question}.")
+    metrics: tuple[Metric, ...] = Field(default=(), description="Those that its published results are given in.")
+    remark: str = Field(default="", description="What to bear in mind beside published figures.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.is_read_by_question:
+            for name in _NOT_OF_OTHER_READERS:
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise ValueError(f"the reader {self.reader} takes no `{name}`")
+        if not (self.size or self.split in self.split_sizes):
+            raise ValueError(f"give the number of its questions, as in split_sizes: {{{self.split}: 500}}")
+        if self.prompt is not None:
+            try:
+                check_placeholders("prompt", self.prompt, set(), optional={"question", "label"})
+            except InputError as error:
+                raise ValueError(str(error).rstrip(".")) from None
+            if not placeholders(self.prompt):
+                raise ValueError("add {question} or {label} to its prompt, so that the model learns what to count")
+        return self
+
+    @property
+    def is_read_by_question(self) -> bool:
+        """False for the counting paper's two benchmarks, whose readers follow that paper and take no further keys."""
+        return self.reader in _READ_BY_QUESTION
+
+    @property
+    def has_places(self) -> bool:
+        """Whether its labels say where the objects are."""
+        return self.reader == "fsc147"
+
+    @property
+    def planned_size(self) -> int:
+        """The most questions that it can have."""
+        whole = self.size or self.split_sizes[self.split]
+        return min(whole, self.sample or whole)
+
+    def identity(self, fingerprint: Callable[[str], str] = str) -> dict[str, JsonValue]:
+        """Where images are found by their names, the folder `images` decides what a model sees."""
+        values = super().identity(fingerprint)
+        if self.images and self.is_read_by_question:
+            values["images"] = fingerprint(self.images)
+        return values
 
 
 class Downloads(Spec):

@@ -17,13 +17,14 @@ _QUESTION_COLUMNS = [
 ]  # fmt: skip
 _USER_PREFIX = "own/"
 _MOST_VALUES = 20
+_MOST_LABELS = 1500  # LVIS has 1,203 classes. Labels that are taken from questions can be ten times as many.
 _EMPTY = "(empty)"
 
 
 def photo_answers(answers: pd.DataFrame, datasets: Sequence[Path], details: Sequence[Path]) -> pd.DataFrame:
     """The `answers` about photographs, each with its `file`, `boxes`, `object_size` and the user's own columns.
 
-    Only a user's folders have a file of `details`.
+    A user's photos have a file of `details`, and so does a benchmark with metrics of its own.
     """
     details_of = {path.stem: path for path in details}
     frames = []
@@ -70,7 +71,7 @@ def split_table(answers: pd.DataFrame) -> pd.DataFrame:
 def _factors(answers: pd.DataFrame) -> dict[str, pd.Series]:
     """By name, each way to split the answers: a value for each of them."""
     factors = {
-        "label": answers["label"],
+        "label": _pooled(answers["label"], _MOST_LABELS),
         "count": band(answers["truth"]),
         "object_size": pd.Categorical(answers["object_size"], ["small", "medium", "large"], ordered=True),
         "split": answers["split"],
@@ -87,7 +88,7 @@ def _user_columns(answers: pd.DataFrame) -> dict[str, str]:
     for column in answers:
         if column.startswith(_USER_PREFIX):
             name = column.removeprefix(_USER_PREFIX)
-            names[column] = f"own_{name}" if name in _QUESTION_COLUMNS else name
+            names[column] = f"own_{name}" if name in (*_QUESTION_COLUMNS, "count") else name
     return names
 
 
@@ -99,7 +100,11 @@ def _levels(values: pd.Series) -> pd.Series:
         quarters = pd.qcut(pd.Series(as_numbers, values.index), 4, duplicates="drop")
         if len(quarters.cat.categories):
             return quarters.cat.rename_categories(str).cat.add_categories(_EMPTY).fillna(_EMPTY)
+    return _pooled(values, _MOST_VALUES).fillna(_EMPTY)
 
-    commonest = values.value_counts().sort_index().nlargest(_MOST_VALUES).index
+
+def _pooled(values: pd.Series, most: int) -> pd.Series:
+    """All but so many of the commonest values become one."""
+    commonest = values.value_counts().sort_index().nlargest(most).index
     is_rare = values.notna() & ~values.isin(commonest)
-    return values.mask(is_rare, "(other)").fillna(_EMPTY)
+    return values.mask(is_rare, "(other)")

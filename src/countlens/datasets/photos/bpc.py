@@ -11,7 +11,7 @@ from countlens.core.errors import InputError
 from countlens.datasets import cells
 from countlens.datasets.file import DatasetStamp, write_dataset
 from countlens.datasets.photos.linked import LinkedPhotos
-from countlens.datasets.photos.splits import drop_overlap
+from countlens.datasets.photos.splits import draw_sample, drop_overlap
 from countlens.datasets.sources import describe, local_copy, split_file
 from countlens.datasets.specs import Benchmark, Downloads
 from countlens.datasets.tables import read_table
@@ -43,6 +43,10 @@ def build_bpc(benchmark: Benchmark, limits: Downloads, cache: Path, output: Path
         )
     # Before the download, so that the training set doesn't depend on which test links are alive.
     chosen, overlap_notes = drop_overlap(chosen)
+    if benchmark.sample:
+        test_ids = chosen.loc[chosen["split"] == "test", "id"]
+        chosen = chosen[chosen["id"].isin(draw_sample(list(test_ids), benchmark.sample, benchmark.seed))]
+        overlap_notes = [f"A sample of {len(chosen):,} of the {len(test_ids):,} test questions is used."]
     samples, loss_notes = LinkedPhotos(name, benchmark, limits, cache).fetch(chosen)
     notes = (*overlap_notes, *loss_notes)
     for note in notes:

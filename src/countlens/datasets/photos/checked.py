@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from countlens.core.digests import hash_files, list_files, remembered
+from countlens.datasets.photos.size import at_hand
 from countlens.datasets.photos.summary import FolderSummary
 from countlens.datasets.roles import ids_file
 from countlens.datasets.specs import CheckedPhotos, PhotoFolder
@@ -22,7 +23,7 @@ def summary_of(name: str, folder: PhotoFolder) -> FolderSummary:
 
         return summarise_folder(name, folder).model_dump_json(ensure_ascii=True)
 
-    files = list_files(folder.path) + list_files(str(ids_file(name)))
+    files = list_files(at_hand(folder)) + list_files(str(ids_file(name)))
     return FolderSummary.model_validate_json(remembered([name, folder.identity(), _readers()], files, read))
 
 
@@ -34,7 +35,7 @@ def has_places(folder: PhotoFolder) -> bool:
 
         return "yes" if any(question.boxes for question in questions_about(folder).questions) else ""
 
-    return bool(remembered(["places", folder.identity(), _readers()], list_files(folder.path), read))
+    return bool(remembered(["places", folder.identity(), _readers()], list_files(at_hand(folder)), read))
 
 
 @cache

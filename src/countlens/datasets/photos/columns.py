@@ -54,7 +54,9 @@ class Table:
     @classmethod
     def at(cls, path: Path, wanted: Wanted) -> "Table":
         chosen: dict[str, str] = {ours: column_name(theirs) for ours, theirs in (wanted or {}).items()}
-        known = {"count", *POINT, *chosen.values(), *_OTHER_NAMES, *" ".join(_OTHER_NAMES.values()).split()}
+        if "image" in chosen:
+            chosen["file_name"] = chosen.pop("image")
+        known = {"count", "question", *POINT, *chosen.values(), *_OTHER_NAMES, *" ".join(_OTHER_NAMES.values()).split()}
         written = column_names(path, known)
         lacking = [theirs for theirs in chosen.values() if theirs not in written]
         return cls(path, written, _renamed(written, chosen), lacking)
@@ -75,7 +77,8 @@ class Table:
 
     @property
     def lists_counts(self) -> bool:
-        return self._names_photos_and_classes and "count" in self.names and not self.is_predicted
+        says_what = not self.names.isdisjoint(("label", "question"))
+        return not self.lacking and says_what and self.names >= {"file_name", "count"} and not self.is_predicted
 
     @property
     def lists_objects(self) -> bool:
@@ -96,13 +99,21 @@ class Table:
         if self.lacking:
             return InputError(f"{self.path} has no column {self.lacking[0]!r}, which `columns` names (found: {found}).")
         missing = [name for name in _OF_COUNTS if name not in self.names]
+        if "label" in missing and "question" in self.names and not self.place_columns:
+            missing.remove("label")
         if "count" not in self.names and not self.place_columns:
             missing.append("count")
         return InputError(
-            f"{self.path} has no column named {', '.join(missing)} (found: {found}). A table needs file_name, label, "
-            "and either count, or x and y, or xmin, ymin, xmax and ymax. Add or rename the columns, or say which is "
-            f"which: --columns {missing[0]}=NAME on the command line, or columns: {{{missing[0]}: NAME}} in a config."
+            f"{self.path} has no column named {', '.join(missing)} (found: {found}). A table needs file_name, label "
+            "(or question), and either count, or x and y, or xmin, ymin, xmax and ymax. Add or rename the columns, "
+            f"or say which is which: --columns {missing[0]}=NAME on the command line, or "
+            f"columns: {{{missing[0]}: NAME}} in a config."
         )
+
+
+def other_names(ours: str) -> list[str]:
+    """What tools call one of our columns."""
+    return _OTHER_NAMES[ours].split()
 
 
 def _renamed(written: list[str], chosen: dict[str, str]) -> dict[str, str]:
@@ -113,7 +124,7 @@ def _renamed(written: list[str], chosen: dict[str, str]) -> dict[str, str]:
     names = {renamed.get(name, name) for name in written}
     # In a table of counts, a column such as `w` or `left` is the user's own.
     for ours in _OF_COUNTS if "count" in names else _OTHER_NAMES:
-        candidates = [name for name in _OTHER_NAMES[ours].split() if name in names]
+        candidates = [name for name in other_names(ours) if name in names]
         if ours not in names and len(candidates) == 1:
             renamed[candidates[0]] = ours
     return renamed

@@ -14,7 +14,7 @@ from countlens.core.errors import InputError
 from countlens.datasets import cells
 from countlens.datasets.file import DatasetStamp, write_dataset
 from countlens.datasets.images import ImageError, decode_image
-from countlens.datasets.photos.splits import listing
+from countlens.datasets.photos.splits import draw_sample, listing
 from countlens.datasets.sources import describe, split_file
 from countlens.datasets.specs import Benchmark, Downloads
 from countlens.datasets.tables import read_table
@@ -63,8 +63,12 @@ def build_countbenchqa(benchmark: Benchmark, _limits: Downloads, cache: Path, ou
         )
         logger.warning(notes[0])
     table = pd.DataFrame(samples)
+    chosen = draw_sample(list(table["id"]), benchmark.sample or len(table), benchmark.seed)
+    if len(chosen) < len(table):
+        notes.append(f"A sample of {len(chosen):,} of the {len(table):,} questions is used.")
+    images = (image for image in zip(table["id"], _read_images(path), strict=True) if image[0] in chosen)
     stamp = DatasetStamp(source=describe(benchmark.source), photos=True, notes=tuple(notes))
-    write_dataset(output, table, zip(table["id"], _read_images(path), strict=True), stamp)
+    write_dataset(output, table[table["id"].isin(chosen)], images, stamp)
 
 
 def rival_captions(caption: str, count: int) -> list[str] | None:

@@ -21,10 +21,12 @@ from countlens.datasets.photos.asked import questions_about
 from countlens.datasets.photos.coverage import choose_split
 from countlens.datasets.photos.question import Corners, Frame, Question, QuestionSet
 from countlens.datasets.photos.splits import listing
-from countlens.datasets.specs import PhotoFolder
+from countlens.datasets.specs import BenchmarkScoring, PhotoFolder, Subsets
+from countlens.datasets.tables import column_name
 
 # COCO's bounds of 32 and 96 pixels a side, as shares of the area of its usual 640 x 480.
 _SIZE_BOUNDS = {"small": 32**2 / (640 * 480), "medium": 96**2 / (640 * 480), "large": math.inf}
+SUBSET = "own/subset"
 _GIVEN_SPLIT = "own/given_split"
 _MARGIN = 0.02  # By which a click may miss the photo, as a share of its side
 _UPRIGHT = 1
@@ -37,13 +39,21 @@ class DetailsStamp(Stamp):
     coverage: str = ""  # Which splits are scored, in words. Empty if the labels give none and none is chosen
 
 
-def describe_photos(dataset: Path, settings: PhotoFolder, output: Path) -> None:
+class BenchmarkDetailsStamp(DetailsStamp):
+    is_benchmark: bool = False
+    official_size: int | None = None  # The number of questions that published figures rest on
+
+
+def describe_photos(dataset: Path, settings: PhotoFolder | BenchmarkScoring, output: Path) -> None:
     """Write a row for each sample. Its `boxes` are JSON, as shares of the upright photo's sides.
 
     A point is a box whose corners coincide. `class_names` lists the labels' own names for what the sample counts, and
     `absent_labels` all labels whose count is known to be 0 in its photo, also those without a question. Both are JSON.
     `scored` says whether it is in the split that the study scores.
     """
+    if isinstance(settings, BenchmarkScoring):
+        _describe_benchmark(dataset, settings, output)
+        return
     samples, stamp = read_samples(dataset)
     asked, notes = _questions_now(settings)
     questions = questions_by_id(asked, samples, read_files(dataset))
@@ -60,6 +70,42 @@ def describe_photos(dataset: Path, settings: PhotoFolder, output: Path) -> None:
     if _GIVEN_SPLIT in table and table[_GIVEN_SPLIT].equals(samples["split"]):
         del table[_GIVEN_SPLIT]
     write_parquet(output, table, DetailsStamp(content=stamp.content, notes=tuple(notes), coverage=coverage.words))
+
+
+def _describe_benchmark(dataset: Path, settings: BenchmarkScoring, output: Path) -> None:
+    """A benchmark's dataset holds its boxes and its own columns, so its source isn't read again."""
+    samples, stamp = read_samples(dataset)
+    table = samples[["id"]].assign(
+        boxes=samples.get("boxes", "[]"),
+        object_size=None,
+        class_names="[]",
+        absent_labels="[]",
+        scored=samples["split"] == "test" if settings.hold_out else True,
+    )
+    table = table.join(_with_subsets(samples.filter(regex="^own/"), settings.subsets))
+    if settings.hold_out:
+        coverage = f"only a part held out from its official {settings.split} split"
+    elif len(samples) == settings.sample != settings.official_size:
+        coverage = f"a sample of its {settings.split} split"
+    else:
+        coverage = f"{settings.split} split only"
+    details = BenchmarkDetailsStamp(
+        content=stamp.content, notes=(), coverage=coverage, is_benchmark=True, official_size=settings.official_size
+    )
+    write_parquet(output, table, details)
+
+
+def _with_subsets(own_columns: pd.DataFrame, subsets: Subsets | None) -> pd.DataFrame:
+    """The column that tells the subsets apart gives way to SUBSET, which has their names."""
+    if subsets is None:
+        return own_columns
+    wanted = set(map(column_name, subsets.columns))
+    names = {value.lower(): name for value, name in subsets.names.items()}
+    for column in own_columns:
+        if column.removeprefix("own/").rpartition(".")[2] in wanted:
+            named = own_columns[column].str.lower().map(names).fillna(own_columns[column])
+            return own_columns.drop(columns=column).assign(**{SUBSET: named})
+    return own_columns
 
 
 def questions_by_id(asked: QuestionSet, samples: pd.DataFrame, photos: Sequence[str]) -> dict[str, Question]:
@@ -148,7 +194,8 @@ def upright_boxes(question: Question, folder: Path) -> list[Corners]:
     """The question's boxes as shares of the sides of the photo that a model sees."""
     if not question.boxes:
         return []
-    frame, orientation = _frame_and_orientation(question.frame, folder / question.file_name)
+    photo = question.stored_at if isinstance(question.stored_at, Path) else folder / question.file_name
+    frame, orientation = _frame_and_orientation(question.frame, photo)
     boxes = []
     for box in question.boxes:
         shares = Corners(

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from countlens.core.errors import InputError
 from countlens.core.jobs import progress
 from countlens.datasets.images import decode_image, refuse_shallow
+from countlens.datasets.photos.embedded import PhotoPlace, PhotoReader
 from countlens.datasets.photos.question import Question
 
 MAX_FILE_MEGABYTES = 1000
 
 
 class PhotoFile(NamedTuple):
-    path: Path
+    path: PhotoPlace
     sha256: str
 
 
@@ -26,12 +27,12 @@ PhotoFiles = dict[str, PhotoFile]
 
 def check_files(questions: list[Question], folder: Path) -> tuple[list[Question], PhotoFiles]:
     """The questions, with a fault added to those whose photo can't be used, and the files of the others."""
-    file_names = dict.fromkeys(question.file_name for question in questions if question.file_name)
     files: PhotoFiles = {}
     faults: dict[str, str] = {}
-    for file_name in progress(list(file_names), "Checking photos"):
+    reader = PhotoReader()
+    for file_name, place in progress(_places(questions).items(), "Checking photos"):
         try:
-            files[file_name] = _check_photo(folder, file_name)
+            files[file_name] = _check_photo(reader, folder, file_name, place)
         except InputError as error:
             faults[file_name] = f"{file_name!r:.200}: {error}"
     checked = []
@@ -46,10 +47,14 @@ def identify_rest(questions: list[Question], checked: PhotoFiles, folder: Path) 
 
     A photo whose size no other has is no copy, so it isn't read. Its name stands in for its hash.
     """
-    file_names = dict.fromkeys(question.file_name for question in questions if question.file_name)
-    files = {name: PhotoFile(folder / name, unicodedata.normalize("NFC", name)) for name in file_names}
+    places = _places(questions)
+    files = {name: PhotoFile(folder / name, unicodedata.normalize("NFC", name)) for name in places}
+    reader = PhotoReader()
     sizes = {}
-    for name in file_names:
+    for name, place in places.items():
+        if place:  # Inside a Parquet file, its size is known only by reading it.
+            files[name] = PhotoFile(place, hashlib.sha256(reader.read(place)).hexdigest())
+            continue
         with suppress(InputError, OSError):
             sizes[name] = _find(folder, name).stat().st_size
     files_of_size = Counter(sizes.values())
@@ -60,14 +65,20 @@ def identify_rest(questions: list[Question], checked: PhotoFiles, folder: Path) 
     return files | checked
 
 
-def _check_photo(folder: Path, file_name: str) -> PhotoFile:
+def _places(questions: list[Question]) -> dict[str, PhotoPlace | None]:
+    return {question.file_name: question.stored_at for question in questions if question.file_name}
+
+
+def _check_photo(reader: PhotoReader, folder: Path, file_name: str, place: PhotoPlace | None) -> PhotoFile:
     try:
-        path = _find(folder, file_name)
-        if path.stat().st_size > MAX_FILE_MEGABYTES * 10**6:
+        path = place or _find(folder, file_name)
+        if isinstance(path, Path) and path.stat().st_size > MAX_FILE_MEGABYTES * 10**6:
             raise InputError(f"larger than the limit of {MAX_FILE_MEGABYTES} MB; scale it down")
-        data = path.read_bytes()
+        data = reader.read(path)
     except OSError as error:
         raise InputError(f"{error.strerror}; make it readable") from None
+    if not data and not isinstance(path, Path):
+        raise InputError("its row holds no image file; save the dataset with its images embedded")
     decode_image(data)
     refuse_shallow(data)
     return PhotoFile(path, hashlib.sha256(data).hexdigest())

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -13,13 +12,15 @@ from countlens.core.files import atomic
 from countlens.core.stamps import read_stamp
 from countlens.datasets.cells import refuse_faults
 from countlens.datasets.file import DatasetStamp, ImageFile, dataset_content, write_dataset
+from countlens.datasets.locations import describe, is_url
 from countlens.datasets.photos.asked import questions_about
 from countlens.datasets.photos.details import note_misplaced, questions_by_id, upright_boxes
+from countlens.datasets.photos.embedded import PhotoPlace, PhotoReader
 from countlens.datasets.photos.files import PhotoFiles, check_files, identify_rest
 from countlens.datasets.photos.ids import Ids, assign_ids, known_ids, remember_ids
 from countlens.datasets.photos.metadata import MEASURES
 from countlens.datasets.photos.question import Question, QuestionSet
-from countlens.datasets.photos.repeats import compare_twins, drop_copies, drop_repeated_rows
+from countlens.datasets.photos.repeats import compare_twins, drop_copies, drop_repeated_rows, note_contradictions
 from countlens.datasets.photos.splits import (
     has_given_test,
     lasting_test_split,
@@ -43,16 +44,16 @@ class _Dataset:
     """A dataset that is checked and ready to be written."""
 
     samples: pd.DataFrame
-    photos: list[tuple[str, Path]]
+    photos: list[tuple[str, PhotoPlace]]
     """The name and the path of each sample's photo."""
     ids: Ids
     notes: list[str]
     is_test_given: bool
 
     def images(self) -> Iterator[ImageFile]:
-        read = lru_cache(1)(Path.read_bytes)  # The questions about one photo mostly follow each other.
-        for name, path in self.photos:
-            yield name, read(path)
+        reader = PhotoReader()
+        for name, place in self.photos:
+            yield name, reader.read(place)
 
 
 def build_folder(folder: PhotoFolder, output: Path, expected_content: str | None = None) -> None:
@@ -64,9 +65,8 @@ def build_folder(folder: PhotoFolder, output: Path, expected_content: str | None
     notes = (*label_notes, *dataset.notes)
     for note in notes:
         logger.warning(note)
-    stamp = DatasetStamp(
-        source=folder.folder.resolve().name, seed=folder.seed, photos=True, notes=notes, label_notes=len(label_notes)
-    )
+    source = describe(folder.path if is_url(folder.path) else str(folder.folder))
+    stamp = DatasetStamp(source=source, seed=folder.seed, photos=True, notes=notes, label_notes=len(label_notes))
     with atomic(output) as scratch:
         write_dataset(scratch, dataset.samples, dataset.images(), stamp)
         if expected_content and read_stamp(scratch, DatasetStamp).content != expected_content:
@@ -110,10 +110,14 @@ def _prepare(asked: QuestionSet, spec: PhotoFolder, ids: Ids) -> _Dataset:
     if asked.from_detection_labels:
         _refuse_faults(questions, asked)
         questions, notes = _check_detection_labels(questions, files)
+    elif asked.as_shipped:
+        refuse_faults(questions)
+        notes = note_contradictions(questions, files)
+        questions, ids = assign_ids(questions, ids)
     else:
         questions, notes = _check_table(questions, files, spec)
         questions, ids = assign_ids(questions, ids)
-    table = _tabulate(questions, files)
+    table = tabulate(questions, files)
     is_test_given = has_given_test(table)
     table, split_notes = _split(table, questions, spec)
     if asked.sampled_from:
@@ -162,7 +166,7 @@ def _check_table(questions: list[Question], files: PhotoFiles, spec: PhotoFolder
         )
     uses_every_row = not spec.sample and not spec.labels
     if uses_every_row:
-        unlisted = unlisted_photos(spec.folder, [file.path for file in files.values()])
+        unlisted = unlisted_photos(spec.folder, [file.path for file in files.values() if isinstance(file.path, Path)])
         if unlisted:
             notes.append(f"The metadata leaves out {len(unlisted):,} of the folder's photos: {listing(unlisted)}.")
     return questions, notes
@@ -187,7 +191,7 @@ def _settle_given_splits(questions: list[Question]) -> tuple[list[Question], lis
     return questions, []
 
 
-def _tabulate(questions: list[Question], files: PhotoFiles) -> pd.DataFrame:
+def tabulate(questions: list[Question], files: PhotoFiles) -> pd.DataFrame:
     """A row for each question. There is a `split` column only if the labels give splits."""
     photos = [question.photo for question in questions]
     hashes = [files[question.file_name].sha256 for question in questions]

@@ -44,7 +44,8 @@ class LinkedPhotos:
         summary = f"Lost {len(lost):,} of {len(rows):,} images ({len(lost) / len(rows):.1%}; {tally(lost['reason'])})"
         self._refuse_heavy_loss(is_lost, rows["split"], summary)
         is_test = rows["split"] == "test"
-        summary += f", among them {is_lost[is_test].sum():,} of the {is_test.sum():,} test images"
+        if is_test.any():
+            summary += f", among them {is_lost[is_test].sum():,} of the {is_test.sum():,} test images"
         return kept, [f"{summary}, which leaves {sizes(kept)}. They are listed in {self._report.name} in the cache."]
 
     def _adopt(self, folder: Path, rows: pd.DataFrame) -> None:

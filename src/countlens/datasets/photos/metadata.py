@@ -14,10 +14,11 @@ from countlens.datasets.detection.folder import Folder, split_named
 from countlens.datasets.photos import authors
 from countlens.datasets.photos.columns import TABLE_SUFFIXES, Table
 from countlens.datasets.photos.question import Question
+from countlens.datasets.photos.subject import subject_of
 from countlens.datasets.tables import Record, limit_rows, read_table
 
 MEASURES = ("area", "size_norm")
-_TABLES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+METADATA_FILES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _REQUIRED = ("file_name", "label", "count")
 _OPTIONAL = ("split", "question", "group")
 
@@ -88,14 +89,17 @@ def _is_split(subfolder: Path) -> bool:
 
 def _metadata_in(folder: Path) -> list[Path]:
     files = sorted(folder.iterdir())
-    tables = [path for path in files if path.name.lower() in _TABLES]
+    tables = [path for path in files if path.name.lower() in METADATA_FILES]
     return tables or [path for path in files if path.name.lower() in authors.READERS]
 
 
 def _tables_in(folder: Folder, subfolder: Path) -> list[Path]:
-    """The tables of counts that lie directly in the subfolder."""
+    """The tables of counts that lie directly in the subfolder. Those with labels come before those with questions."""
     paths = [folder.root / file for file in folder.ending_in(*TABLE_SUFFIXES)]
-    return [path for path in paths if path.parent == subfolder and Table.at(path, folder.columns).lists_counts]
+    tables = [Table.at(path, folder.columns) for path in paths if path.parent == subfolder]
+    of_counts = [table for table in tables if table.lists_counts]
+    with_labels = [table for table in of_counts if "label" in table.names]
+    return [table.path for table in with_labels or of_counts]
 
 
 def _read_entries(path: Path, folder: Folder) -> list[authors.Entry]:
@@ -106,7 +110,8 @@ def _read_entries(path: Path, folder: Folder) -> list[authors.Entry]:
         unread.refuse_known_form(folder, [path.relative_to(folder.root).as_posix()])
         read_table(path, ())  # It names a fault of the file itself, such as its encoding.
         raise table.why_unread()
-    records = read_table(path, _REQUIRED, table.renamed)
+    has_only_questions = table.written and "label" not in table.names
+    records = read_table(path, ("file_name", "question", "count") if has_only_questions else _REQUIRED, table.renamed)
     _refuse_rows_of_objects(records, table.place_columns)
     return [authors.Entry(record) for record in records]
 
@@ -129,8 +134,12 @@ def _refuse_rows_of_objects(records: list[Record], place_columns: tuple[str, ...
 def _parse(entry: authors.Entry, subfolder: str, has_splits: bool) -> Question:
     """`subfolder` is the split's folder that holds the metadata file, or "" for a file at the top."""
     row = cells.RowParser(entry.record)
-    file_name = row.parse("file_name", partial(_file_name, subfolder), "")
-    label = row.parse("label", cells.label, "")
+    file_name = row.parse("file_name", partial(photo_path, subfolder), "")
+    own_question = cells.present(entry.record.cells.get("question"))
+    if own_question and cells.optional_text(entry.record.cells.get("label")) is None:
+        label = subject_of(own_question)
+    else:
+        label = row.parse("label", cells.label, "")
     count = row.parse("count", cells.count, 0)
     text = row.parse("question", cells.question, None)
     group = row.parse("group", cells.optional_text, None)
@@ -155,7 +164,7 @@ def _parse(entry: authors.Entry, subfolder: str, has_splits: bool) -> Question:
     )
 
 
-def _file_name(subfolder: str, value: object) -> str:
+def photo_path(subfolder: str, value: object) -> str:
     """The photo's path from the top of the folder, with forward slashes."""
     cells.text(value)  # Only to refuse a blank: the spaces and accents in a file's name must stay as they are.
     written = str(value).strip()

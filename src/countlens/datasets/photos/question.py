@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+from countlens.datasets.photos.embedded import PhotoPlace
 from countlens.datasets.photos.splits import listing
 
 logger = logging.getLogger(__name__)
@@ -57,6 +58,8 @@ class Question:
     class_names: tuple[str, ...] = ()
     """Each of the labels' names for what is counted. `class_name` joins them."""
     id: str | None = None
+    stored_at: PhotoPlace | None = None
+    """Where the photo is, unless it is the file `file_name` in the folder."""
     text: str | None = None
     """The user's own question, in place of the one made from `label`."""
     options: list[int] | None = None
@@ -126,6 +129,8 @@ class QuestionSet:
     set_aside: SetAside = field(default_factory=SetAside)
     sampled_from: list[Question] | None = None
     """If the `questions` are a sample, all those of the folder. The splits are settled on these."""
+    as_shipped: bool = False
+    """Whether they are a published dataset's, whose rows all count, even those that repeat or contradict others."""
 
     def report(self) -> list[str]:
         """The notes, followed by those on what is set aside."""

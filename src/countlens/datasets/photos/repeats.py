@@ -6,7 +6,7 @@ from countlens.core.errors import InputError
 from countlens.datasets.cells import label_key
 from countlens.datasets.photos.files import PhotoFiles
 from countlens.datasets.photos.question import Question, SetAside
-from countlens.datasets.photos.splits import split_rank
+from countlens.datasets.photos.splits import listing, split_rank
 
 
 def drop_repeated_rows(questions: list[Question]) -> tuple[list[Question], list[str]]:
@@ -46,6 +46,15 @@ def compare_twins(questions: list[Question], files: PhotoFiles) -> tuple[list[Qu
         elif earlier is not question and earlier.split == question.split:
             twin_photos.append(question.photo)
     return checked, twin_photos
+
+
+def note_contradictions(questions: list[Question], files: PhotoFiles) -> list[str]:
+    """A published dataset is scored as it is, so rows that give one question two answers are only named."""
+    compared, _ = compare_twins(questions, files)
+    later_rows = [str(question.id) for question in compared if question.faults]
+    if not later_rows:
+        return []
+    return [f"Rows give an earlier photo and question another count, and each is scored: {listing(later_rows)}."]
 
 
 def drop_copies(questions: list[Question], files: PhotoFiles) -> tuple[list[Question], SetAside]:

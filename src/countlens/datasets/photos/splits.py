@@ -142,6 +142,12 @@ def _dealing_order(group: str, tally: _Tally, seed: int) -> tuple[int, int, byte
     return -tally[_ALL], lowest_count, hashlib.sha256(f"{seed} {group}".encode()).digest()
 
 
+def draw_sample(names: Collection[str], size: int, seed: int) -> set[str]:
+    """So many of the names. They are chosen by a hash, so a larger sample holds a smaller one."""
+    shuffled = sorted(names, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
+    return set(shuffled[:size])
+
+
 def sizes(samples: pd.DataFrame) -> str:
     """Such as "60 train, 20 validation, 20 test"."""
     return ", ".join(f"{(samples['split'] == split).sum():,} {split}" for split in SPLITS)

@@ -21,6 +21,7 @@ from countlens.core.errors import InputError, require_known
 from countlens.core.steps import Step, StepMaker, Version
 from countlens.datasets.photos.checked import has_places
 from countlens.datasets.roles import BASELINE
+from countlens.datasets.specs import BenchmarkScoring, PhotoFolder
 from countlens.models.families import why_no_patch_grid
 
 METHOD = MODEL_REPAIRS["counter"]
@@ -42,12 +43,18 @@ _GATE_WORK = 50  # Its trial takes about as long as counting so many images.
 
 
 def training_sets(plan: Plan) -> list[str]:
-    """By default the crowded scenes if the study tests on scenes, and each folder whose labels have places."""
+    """By default the crowded scenes if the study tests on scenes, and each set of photos whose labels have places."""
     listed = plan.config.repair.counter.datasets
     if listed is None:
         listed = tuple(name for name, folder in plan.config.photos.items() if has_places(folder))
+        listed += tuple(name for name in plan.datasets if name in _benchmarks_with_places(plan))
         listed += (CROWDED,) if plan.has_scenes else ()
     return sorted(listed, key=lambda name: (name != CROWDED, name))
+
+
+def _benchmarks_with_places(plan: Plan) -> list[str]:
+    """Those that hold out a test of their own classes, since a counter can't be tested on any other."""
+    return [name for name, entry in plan.config.benchmarks.items() if entry.has_places and entry.hold_out]
 
 
 def _counter_models(plan: Plan) -> dict[str, str]:
@@ -73,7 +80,7 @@ def _gated(plan: Plan) -> list[str]:
 
 def own_results(plan: Plan) -> OwnResults:
     inputs = {
-        "details": [PHOTO_DETAILS.format(dataset=name) for name in sorted(plan.config.photos)],
+        "details": [PHOTO_DETAILS.format(dataset=name) for name in plan.described],
         "counter_gate": [GATE.format(model=model) for model in _gated(plan)],
         "counter_depth": [DEPTH.format(model=model) for model in _probed(plan)],
     }
@@ -95,11 +102,15 @@ def crowded_step(plan: Plan, dataset: str) -> Step | None:
 
 def objects_step(plan: Plan, dataset: str) -> Step | None:
     """Its key is that of the folder's files, so a release that reads them otherwise doesn't train again by itself."""
-    if dataset not in plan.config.photos:
+    settings: PhotoFolder | BenchmarkScoring
+    if dataset in plan.config.photos:
+        settings = plan.config.photos[dataset].model_copy(update={"split": None, "evaluation": "all"})
+    elif dataset in _benchmarks_with_places(plan):
+        settings = BenchmarkScoring()  # Its places are in its dataset.
+    else:
         return None
-    folder = plan.config.photos[dataset].model_copy(update={"split": None, "evaluation": "all"})
     inputs = {"dataset": dataset_file(dataset)}
-    return Step("locate_objects", [OBJECTS.format(dataset=dataset)], folder, inputs, COUNTERS)
+    return Step("locate_objects", [OBJECTS.format(dataset=dataset)], settings, inputs, COUNTERS)
 
 
 def training_step(plan: Plan, model: str, seed: str) -> Step | None:
@@ -170,16 +181,32 @@ def check(plan: Plan) -> None:
             raise InputError(f"{place}.{CROWDED}: that is the name of the counter's own scenes. Choose another.")
     _check_models(plan)
     listed = plan.config.repair.counter.datasets or ()
-    require_known("repair.counter.datasets", listed, [CROWDED, *plan.config.photos], "dataset to learn from")
+    _check_benchmarks(plan, listed)
+    known = [CROWDED, *plan.config.photos, *_benchmarks_with_places(plan)]
+    require_known("repair.counter.datasets", listed, known, "dataset to learn from")
     wanted = listed if training_sets(plan) else plan.config.photos
     for name in wanted:
-        if name != CROWDED and not has_places(plan.config.photos[name]):
+        if name in plan.config.photos and not has_places(plan.config.photos[name]):
             raise InputError(f"photos.{name}: {NEEDS_PLACES}")
     if not training_sets(plan):
         raise InputError(
             f"repair.counter.datasets: the counter has nothing to learn from. List `{CROWDED}` for drawn scenes, or "
-            "add a folder with boxes or points under `photos`."
+            "add a folder with boxes or points under `photos`, or add fsc147-train to `datasets`."
         )
+
+
+def _check_benchmarks(plan: Plan, listed: tuple[str, ...]) -> None:
+    for name in filter(plan.config.benchmarks.__contains__, listed):
+        place = f"repair.counter.datasets: {name}"
+        if not plan.config.benchmarks[name].has_places:
+            raise InputError(f"{place} is read without points, and a counter learns from where each object is.")
+        if name not in _benchmarks_with_places(plan):
+            raise InputError(
+                f"{place} holds nothing out for a test. List fsc147-train instead. A counter knows only the classes "
+                "that it learned, so it can't be tested on FSC-147's other splits, which have other classes."
+            )
+        if name not in plan.datasets:
+            raise InputError(f"{place} must be under `datasets` too, so that the counter is tested on it.")
 
 
 def _check_models(plan: Plan) -> None:
