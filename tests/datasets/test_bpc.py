@@ -145,3 +145,13 @@ def test_images_at_hand_are_found_by_their_hash_and_not_downloaded(server, tmp_p
         (tmp_path / f"mine/old/any {index}.dat").write_bytes(drawn(2 + index % 4, index))
     build(tmp_path / "out.parquet", tmp_path / "cache", "", manifest, 0, 0, patience(), str(tmp_path / "mine"))
     assert len(read_back(tmp_path / "out.parquet")[0]) == 16 and server.times("/0.png") == server.times("/15.png") == []
+
+
+def test_a_sample_is_of_the_test_split_and_downloads_nothing_else(server, tmp_path):
+    links(server, range(4), label="cats", count=3, split=["train", "test", "test", "test"]).to_csv(tmp_path / "m.csv")
+    for number in range(4):
+        server.add(f"/{number}", photo(number))
+    benchmark = Benchmark(reader="pixmo-count", source="", manifest=str(tmp_path / "m.csv"), size=4, sample=2)
+    build_bpc(benchmark, ONCE, tmp_path / "cache", tmp_path / "bpc.parquet")
+    rows, _ = read_back(tmp_path / "bpc.parquet")
+    assert [row["split"] for row in rows] == ["test", "test"] and len(server.requests) == 2

@@ -56,3 +56,14 @@ def test_a_bad_download_is_named_and_not_kept(server, tmp_path):
     for message in ("not a Parquet file", "row 2: number 11"):
         with pytest.raises(InputError, match=message):
             build(tmp_path / "out.parquet", server.url)
+
+
+def test_a_sample_keeps_each_photo_with_its_count(server, tmp_path):
+    server.add(f"/{FILE}", TABLE.to_parquet())
+    found = set()
+    for seed in range(6):
+        benchmark = Benchmark(reader="countbenchqa", source=server.url, size=2, sample=1, seed=seed)
+        download_photos(benchmark, patience(), tmp_path / "out.parquet")
+        (row,), _ = read_back(tmp_path / "out.parquet")
+        found.add((row["image"]["bytes"], row["count"]))
+    assert found == {(photo(0), 3), (photo(1), 2)}

@@ -93,6 +93,12 @@ def test_superclevr_is_read_from_json_lines_without_labels(table):
     assert read(HERE, columns={"count": "ground_truth"})[0] == [(photo(1), "different items", question, 4)]
 
 
+def test_a_table_of_counts_needs_a_label_only_in_rows_without_a_question():
+    table = "file_name,label,question,count\na.png,,How many pears are ripe?,2\na.png,pears,,5\n"
+    found, _ = read(write_files(HERE, {"metadata.csv": table, "a.png": photo(1)}))
+    assert [(label, count) for _, label, _, count in found] == [("pears that are ripe", 2), ("pears", 5)]
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

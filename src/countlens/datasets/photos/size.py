@@ -23,5 +23,8 @@ def most_images(photos: PhotoFolder) -> int:
     n_images = 0
     for file in list_files(at_hand(photos)):
         has_images = file.suffix.lower() == ".parquet" and image_columns(file)
-        n_images += pq.read_metadata(file).num_rows if has_images else 1
+        if not has_images:
+            n_images += 1
+        elif photos.table is None or file.match(photos.table):
+            n_images += pq.read_metadata(file).num_rows
     return min(n_images, photos.sample or n_images)
