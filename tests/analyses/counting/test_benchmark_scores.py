@@ -127,6 +127,11 @@ def test_a_counter_is_refused_the_test_split_of_fsc147():
         load_config({"datasets": ["fsc147"], "repair": COUNTER | {"counter": {"datasets": ["fsc147"]}}})
 
 
+def test_a_counter_is_refused_more_classes_than_its_tiles_leave_room_for():
+    with pytest.raises(InputError, match="room for 15 of its classes"):
+        study("fsc147-train", shipped.fsc147, most_labels=89)
+
+
 def test_a_users_photos_keep_a_name_that_the_catalog_has_too():
     config = load_config({"photos": {"countqa": {"path": "."}}})
     assert "countqa" not in config.benchmarks and "fsc147" in config.benchmarks

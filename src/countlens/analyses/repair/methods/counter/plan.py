@@ -40,6 +40,7 @@ NEEDS_PLACES = (
 )
 
 _GATE_WORK = 50  # Its trial takes about as long as counting so many images.
+_TILES_FOR_A_CLASS = 100  # With fewer, the photos that `max_tiles` leaves may hold none of a class.
 
 
 def training_sets(plan: Plan) -> list[str]:
@@ -184,6 +185,7 @@ def check(plan: Plan) -> None:
     _check_benchmarks(plan, listed)
     known = [CROWDED, *plan.config.photos, *_benchmarks_with_places(plan)]
     require_known("repair.counter.datasets", listed, known, "dataset to learn from")
+    _check_room_for_classes(plan)
     wanted = listed if training_sets(plan) else plan.config.photos
     for name in wanted:
         if name in plan.config.photos and not has_places(plan.config.photos[name]):
@@ -207,6 +209,21 @@ def _check_benchmarks(plan: Plan, listed: tuple[str, ...]) -> None:
             )
         if name not in plan.datasets:
             raise InputError(f"{place} must be under `datasets` too, so that the counter is tested on it.")
+
+
+def _check_room_for_classes(plan: Plan) -> None:
+    """A benchmark has far more photos than a counter learns from, and it would answer for classes it never saw."""
+    max_tiles = plan.config.repair.counter.max_tiles
+    most_classes = max(max_tiles // _TILES_FOR_A_CLASS, 1)
+    for name in filter(plan.config.benchmarks.__contains__, training_sets(plan)):
+        benchmark = plan.config.benchmarks[name]
+        n_classes = len(benchmark.labels) or benchmark.most_labels
+        if n_classes is None or n_classes > most_classes:
+            raise InputError(
+                f"benchmarks.{name}: a counter that learns from {max_tiles:,} tiles has room for {most_classes} of its "
+                f"classes. Choose fewer with `labels` or `most_labels`, or give repair.counter.max_tiles "
+                f"{_TILES_FOR_A_CLASS} for each."
+            )
 
 
 def _check_models(plan: Plan) -> None:
