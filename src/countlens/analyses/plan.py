@@ -10,9 +10,9 @@ from countlens.analyses.config import Config, narrowed
 from countlens.analyses.paths import PLACES, RANDOM
 from countlens.analyses.repair.methods import MODEL_REPAIRS
 from countlens.analyses.repair.methods.method import ModelRepair
-from countlens.core.digests import list_files
 from countlens.core.fingerprints import Fingerprints
 from countlens.core.specs import Precision
+from countlens.datasets.photos.size import most_images
 from countlens.datasets.roles import BASELINE, NOT_TESTS, QUANTIFIER_SCENES, RECOGNITION, SCENES, SIDE_EFFECTS, TRAINING
 from countlens.datasets.scenes.stimuli import scene_set
 from countlens.datasets.specs import Benchmark, SceneSet
@@ -206,6 +206,12 @@ class Plan:
         overrides = sections[name].model_dump(exclude_none=True) if name in sections else {}
         return narrowed(Benchmark, self.config.benchmarks[name], **overrides)
 
+    @property
+    def described(self) -> list[str]:
+        """The datasets that have a file of details: a user's photos, and benchmarks with metrics of their own."""
+        benchmarks = [name for name, entry in self.config.benchmarks.items() if entry.metrics and name in self.datasets]
+        return sorted([*self.config.photos, *benchmarks])
+
     def size(self, dataset: str) -> int:
         """The number of images: exact for scenes, and an upper bound for photographs."""
         return self._sizes[dataset]
@@ -213,10 +219,8 @@ class Plan:
     @cached_property
     def _sizes(self) -> dict[str, int]:
         sizes = {name: self.scenes(name).size for name in self.config.stimuli}
-        sizes |= {name: benchmark.size for name, benchmark in self.config.benchmarks.items()}
-        for name, photos in self.config.photos.items():
-            n_files = len(list_files(photos.path))
-            sizes[name] = min(n_files, photos.sample or n_files)
+        sizes |= {name: benchmark.planned_size for name, benchmark in self.config.benchmarks.items()}
+        sizes |= {name: most_images(photos) for name, photos in self.config.photos.items()}
         return sizes
 
     def n_shards(self, images: int) -> int:
@@ -239,7 +243,7 @@ class Plan:
             names = switched_on([CLOSED, OPEN], self.config.asking)
         else:
             names = switched_on([CLOSED], self.config.asking)
-        ways = tuple(built_in_way(name, prompts, self.max_new_tokens(model)) for name in names)
+        ways = tuple(self._built_in_way(name, model, dataset) for name in names)
         return ways if self.has_built_in_way(dataset) else ways + self.further_ways(model, dataset)[:1]
 
     def has_built_in_way(self, dataset: str) -> bool:
@@ -254,6 +258,14 @@ class Plan:
 
     def count_options(self, scenes: str) -> tuple[int, ...]:
         return self.scenes(scenes).options or self.scenes(scenes).counts
+
+    def _built_in_way(self, name: str, model: str, dataset: str) -> WayOfAsking:
+        """A benchmark's own wording takes the place of the open question's, and has no instruction in front."""
+        way = built_in_way(name, self.config.prompts, self.max_new_tokens(model))
+        benchmark = self.config.benchmarks.get(dataset)
+        if name == OPEN and benchmark and benchmark.prompt:
+            return way.model_copy(update={"prompt": ("", benchmark.prompt)})
+        return way
 
     def further_ways(self, model: str, dataset: str) -> tuple[WayOfAsking, ...]:
         """The ways of asking that only add answers."""

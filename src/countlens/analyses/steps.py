@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from countlens.analyses.config import narrowed
 from countlens.analyses.faults import lost_to_throttling, misread_replies, not_as_written, wrong_answers
 from countlens.analyses.paths import (
     ANSWERS,
@@ -20,7 +21,7 @@ from countlens.core.digests import digest
 from countlens.core.errors import InputError
 from countlens.core.steps import Correction, Shards, Step, StepMaker, Version
 from countlens.datasets.photos.checked import check_photos
-from countlens.datasets.specs import CheckedPhotos
+from countlens.datasets.specs import BenchmarkScoring, CheckedPhotos
 from countlens.inference.specs import Asking
 from countlens.models.record import ModelRecord
 from countlens.models.specs import ModelSource
@@ -109,10 +110,11 @@ def photos_origin(plan: Plan, dataset: str) -> str:
 
 
 def details_step(plan: Plan, dataset: str) -> Step | None:
-    if dataset not in plan.config.photos:
+    if dataset not in plan.described:
         return None
     outputs = [PHOTO_DETAILS.format(dataset=dataset)]
-    return Step("describe_photos", outputs, plan.config.photos[dataset], {"dataset": dataset_file(dataset)})
+    settings = plan.config.photos.get(dataset) or narrowed(BenchmarkScoring, plan.benchmark(dataset))
+    return Step("describe_photos", outputs, settings, {"dataset": dataset_file(dataset)})
 
 
 def inference_step(plan: Plan, model: str, dataset: str) -> Step | None:

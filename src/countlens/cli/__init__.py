@@ -15,7 +15,7 @@ from countlens.core.errors import InputError
 from countlens.study.yaml_file import read_yaml
 
 _COMMANDS = {
-    "evaluate": (evaluate, "find how well a model counts the things in a folder of labelled photos"),
+    "evaluate": (evaluate, "find how well a model counts the things in labelled photos, or in a public benchmark"),
     "repair": (repair, "teach a model to count the things in your labelled photos, and export it"),
     "count": (count, "count the things in a folder of photos that have no labels"),
     "init": (init, "write a config for a study of a model, and say what it will cost"),

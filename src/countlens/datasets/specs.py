@@ -21,9 +21,9 @@ from countlens.core.specs import (
     Spec,
     Text,
 )
+from countlens.datasets.locations import is_url, local_place
 from countlens.datasets.scenes.objects import BLACK, is_picture
 from countlens.datasets.scenes.values import Background, Cutouts, Overlap
-from countlens.datasets.locations import is_url, local_place
 from countlens.datasets.tables import column_name
 
 

@@ -1,7 +1,5 @@
 """The rules of a config that concern several keys at once."""
 
-from pathlib import Path
-
 from countlens.analyses import ANALYSES
 from countlens.analyses.config import Config
 from countlens.analyses.plan import Plan
@@ -15,7 +13,8 @@ from countlens.study.asking_checks import check_ways
 def check_config(config: Config) -> None:
     plan = Plan(config)
     _check_dataset_names(plan)
-    _check_photo_folders(config)
+    for name, photos in config.photos.items():
+        photos.check(name)
     require_known("models", config.models, config.catalog, "model")
     require_known("datasets", config.datasets, plan.countable_datasets, "dataset")
     require_known("asked_about", config.asked_about, config.catalog, "model")
@@ -50,15 +49,6 @@ def _check_dataset_names(plan: Plan) -> None:
                 f"`{defined_in[name]}`. Choose another."
             )
         defined_in[name] = section
-
-
-def _check_photo_folders(config: Config) -> None:
-    for name, photos in config.photos.items():
-        place = f"photos.{name}.path"
-        if photos.folder.is_file():
-            raise InputError(f"{place}: {photos.path} is a file. Give the folder that holds it and the photos.")
-        if not photos.folder.is_dir():
-            raise InputError(f"{place}: there is no folder {photos.path}. Relative paths start at {Path.cwd()}.")
 
 
 def _check_prompts(config: Config) -> None:

@@ -43,7 +43,7 @@ def corrections(outline: Outline, stays: Callable[[str], bool] = lambda _: True)
 def _read_differently_now(name: str, plan: Plan) -> str:
     """How today's readers disagree with the stored dataset of a folder that is still the same, if they do."""
     dataset, folder = Path(dataset_file(name)), plan.config.photos[name]
-    if not (dataset.is_file() and folder.folder.is_dir()):
+    if not (dataset.is_file() and folder.is_there):
         return ""
     stored = read_stamp(dataset, DatasetStamp).content
     if stored not in plan.fingerprints.readings(photos_origin(plan, name)):

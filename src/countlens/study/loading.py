@@ -68,7 +68,14 @@ def _over_defaults(user: Mapping[str, Any]) -> Keys:
     defaults, inference = default_keys(), user.get("inference")
     if isinstance(inference, Mapping) and "max_new_tokens" in inference:
         defaults = merge(defaults, {"inference": {"long_served_answers": False}})
-    return merge(defaults, user)
+    return merge(_without_namesakes(defaults, user), user)
+
+
+def _without_namesakes(defaults: Keys, user: Mapping[str, Any]) -> Keys:
+    """A user's own dataset keeps its name when the catalog gains a benchmark of that name."""
+    sections = [user[section] for section in ("photos", "stimuli") if isinstance(user.get(section), Mapping)]
+    taken = {str(name) for section in sections for name in section} - {"bpc", "countbenchqa"}
+    return defaults | {"benchmarks": {name: keys for name, keys in defaults["benchmarks"].items() if name not in taken}}
 
 
 def _parse(keys: Keys) -> Config:

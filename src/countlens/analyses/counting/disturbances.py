@@ -46,16 +46,10 @@ class Contrast(TableRow):
 
 
 def what_disturbs(contrasts: Sequence[Contrast]) -> ShortAnswer:
-<<<<<<< ours
     """It picks among the comparisons of whole conditions, whose p-values are corrected for their number."""
     whole = [row for row in contrasts if row.level == "all" and row.comparison in _HARMS]
     clear = sorted((row for row in whole if row.is_clear), key=lambda row: -abs(row.difference))
     needed = groups_needed(max(len(contrasts), 1))
-=======
-    """It picks among the comparisons of whole conditions, by their corrected p-values."""
-    whole = [row for row in contrasts if row.level == "all" and row.comparison in _HARMS]
-    clear = sorted((row for row in whole if row.is_clear), key=lambda row: -abs(row.difference))
->>>>>>> theirs
     if not whole:
         answer = "This study can't tell, since it has no two conditions that share their scenes."
         addition = "`distractors` beside `baseline` in `datasets` would show one effect."

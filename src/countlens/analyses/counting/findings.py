@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from countlens.analyses.counting import warnings
+from countlens.analyses.counting.benchmark_wording import benchmark_findings
 from countlens.analyses.counting.disturbances import Contrast, what_disturbs
 from countlens.analyses.counting.how_well import Test, how_well
 from countlens.analyses.counting.ranking import which_is_better
@@ -29,6 +30,7 @@ class CountingFindings(Findings):
             if sentences := ignored_image(self._dependence(model, dataset), self._where(dataset)):
                 yield Finding(sentences, in_verdict=dataset in in_verdict)
 
+        yield from benchmark_findings(self, model)
         for dataset in reported:
             yield self._accuracy([run for run in runs if run.dataset == dataset], dataset in in_verdict)
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from countlens.analyses.analysis import Analysis
-from countlens.analyses.counting.terms import NUMBERS, TERMS, TITLES, WORDS
 from countlens.analyses.counting.names import DisplayNames, display_names
+from countlens.analyses.counting.terms import NUMBERS, TERMS, TITLES, WORDS
 from countlens.analyses.paths import PHOTO_DETAILS, answers_file, dataset_files
 from countlens.datasets.roles import BASELINE, NOT_TESTS, TRAINING
 from countlens.inference.specs import CLOSED, OPEN
@@ -20,7 +20,7 @@ class Counting(Analysis):
          "distractors", "clustered_scattered", "recognition"], True
     )  # fmt: skip
     tables |= dict.fromkeys(["readability", "model_comparisons", "errors", "errors_by", "questions"], False)
-    tables |= {"image_dependence": False, "results": True}
+    tables |= {"image_dependence": False, "benchmark_scores": False, "results": True}
     sections: ClassVar = {
         "Can it count?": ["accuracy", "answer_vs_truth", "accuracy_by_count", "f1_by_count", "errors_by", "confusion"],
         "What disturbs it?": ["settings", "comparisons", "f1_open_closed"],
@@ -34,7 +34,7 @@ class Counting(Analysis):
         return {
             "answers": [answers_file(model, dataset) for model, dataset in sorted(plan.evaluated)],
             "datasets": dataset_files(plan.datasets),
-            "details": [PHOTO_DETAILS.format(dataset=name) for name in sorted(plan.config.photos)],
+            "details": [PHOTO_DETAILS.format(dataset=name) for name in plan.described],
         }
 
     def options(self) -> DisplayNames:
@@ -47,6 +47,7 @@ class Counting(Analysis):
         return {
             **dict.fromkeys([*papers, "published_counting", "comparisons"], self.plan.has_scenes),
             **dict.fromkeys(["questions", "errors_by"], self._photos()),
+            "benchmark_scores": set(self.plan.described) - set(self.plan.config.photos),
             "model_comparisons": self._has_shared_dataset(),
         }
 

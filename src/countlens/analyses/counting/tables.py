@@ -6,14 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from countlens.analyses.analysis import Inputs
+from countlens.analyses.counting.benchmarks import benchmark_table
 from countlens.analyses.counting.comparisons import comparisons_table, model_comparisons
 from countlens.analyses.counting.errors import errors_table, with_errors
 from countlens.analyses.counting.names import DisplayNames
 from countlens.analyses.counting.paper import dataset_sizes, paper_tables
 from countlens.analyses.counting.photos import photo_answers, questions_table, split_table
 from countlens.analyses.counting.readability import readability_table
-from countlens.analyses.counting.splits import with_splits
 from countlens.analyses.counting.results_table import results_table
+from countlens.analyses.counting.splits import with_splits
 from countlens.analyses.paths import PHOTO_DETAILS, dataset_file
 from countlens.core.stamps import read_stamp
 from countlens.inference.specs import AnswersStamp, WayOfAsking
@@ -53,6 +54,7 @@ def make(inputs: Inputs, published: Mapping[str, str], options: object = None) -
         photos = photo_answers(counts, inputs["datasets"], inputs["details"])
         tables["accuracy"] = with_splits(tables["accuracy"], datasets, inputs["details"], stamps)
         tables["questions"] = questions_table(photos)
+        tables["benchmark_scores"] = benchmark_table(scored, inputs["details"])
         tables["errors_by"] = split_table(photos)
     return tables
 

@@ -12,6 +12,10 @@ _TABLE = "a metadata.csv with the columns file_name, label and count"
 _EXPORT = f"Export the labels as COCO JSON, Pascal VOC or YOLO, or give the counts in {_TABLE}."
 _POINTS = "a CSV file with the columns file_name, label, x and y, and a row for each object"
 _COUNT = f"Write the points into {_POINTS}, or the counts into {_TABLE}."
+_AS_SHIPPED = (
+    "For FSC-147 itself, run `countlens evaluate MODEL fsc147 --source FOLDER`. Where such a file names each photo's "
+    f"class, as PairTally's does, add --columns count=points,label=positive_prompt. {_COUNT}"
+)
 _TABLES = (".csv", ".tsv")
 _JSON = (".json", ".jsonl", ".ndjson")
 _NUMBER = rb"-?[\d.]+[ ,]+"
@@ -36,7 +40,7 @@ _FORMS = (
         f"Export boxes or polygons from VIA as COCO JSON. {_COUNT}",
     ),
     _Form("CreateML JSON", _JSON, (rb'"annotations?"', rb'"coordinates"')),
-    _Form("FSC-147's JSON of points", _JSON, (rb'"box_examples_(coordinates|path)"',), _COUNT),
+    _Form("FSC-147's JSON of points", _JSON, (rb'"box_examples_(coordinates|path)"',), _AS_SHIPPED),
     _Form(
         "Label Studio's own export",
         _JSON + _TABLES,
