@@ -87,15 +87,14 @@ def why_no_patch_grid(checkpoint: str, kind: ModelKind) -> str | None:
     return _NO_PATCH_GRID.get(model_type(Path(checkpoint).expanduser()))
 
 
-def family_feeding(source: ModelSource, folder: Path, base_folder: Path) -> Feeding | None:
+def family_feeding(source: ModelSource, folder: Path, base_folder: Path, files: Path) -> Feeding | None:
     """The options that a checkpoint gets from its family, where its entry is silent on them.
 
-    `base_folder` is `folder` itself, unless that holds only an adapter.
+    `base_folder` is `folder` itself, unless that holds only an adapter. `files` is the folder of its processor.
     """
     family = FAMILY_FEEDING.get(model_type(base_folder))
     if family is None or not source.model_kind.white_box:
         return None
-    files = processor_folder(folder, base_folder)
     chat_template = _chat_template_files(files)
 
     template = None
@@ -112,9 +111,16 @@ def family_feeding(source: ModelSource, folder: Path, base_folder: Path) -> Feed
     return None if feeding == Feeding() else feeding
 
 
-def processor_folder(folder: Path, base_folder: Path) -> Path:
-    """An adapter without a processor of its own takes its base's."""
+def processor_folder(folder: Path, base_folder: Path, inherited: Path | None = None) -> Path:
+    """A checkpoint without a processor of its own takes its base's. `inherited` is that of its entry's `base`."""
+    if inherited:
+        return folder if has_whole_processor(folder) else inherited
     return folder if any(folder.glob("*processor_config.json")) else base_folder
+
+
+def has_whole_processor(folder: Path) -> bool:
+    """A trainer saves what it was given, which may be the tokenizer alone, or the image processor alone."""
+    return any(folder.glob("*processor_config.json")) and (folder / "tokenizer_config.json").is_file()
 
 
 def saved_processor_options(folder: Path) -> dict[str, Any]:

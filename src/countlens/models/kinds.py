@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from countlens.models import logged
+
 
 @dataclass(frozen=True)
 class ModelKind:
@@ -9,16 +11,22 @@ class ModelKind:
 
     name: str  # `kind` in a catalog entry
     library: str
-    backend: str  # Its class, as MODULE:CLASS below countlens.models
+    backend: str  # Its class, as MODULE:CLASS below countlens.models. A logged model has none.
     writes: bool = False  # Gives text for an image and a question
     scores: bool = False  # Gives the log-probabilities of continuations
     white_box: bool = False  # Shows its decoder's states and its head, and can be changed
     matches: bool = False  # Matches an image with captions, and shows its encoder's states
     served: bool = False  # Answers on a server
+    logged: bool = False  # Is never run: another tool's log holds its answers
     has_counter: bool = False  # Answers plain counting questions with a counter
     limitation: str = ""  # Why it is no white box
     environment: str = "models"  # Its file under envs/
     relative_cost: float = 1  # For each image and weight, beside a generative model
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its weights are loaded here."""
+        return not (self.served or self.logged)
 
     @property
     def has_states(self) -> bool:
@@ -55,6 +63,7 @@ KINDS = (
         served=True,
         limitation="a server gives text, and no states",
     ),
+    ModelKind("logged", "transformers", "", logged=True, limitation=logged.LIMITATION),
 )
 
 

@@ -1,5 +1,7 @@
 """A fetched model: its catalog entry and the exact revision that every job loads."""
 
+import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,18 @@ from pydantic import TypeAdapter
 from countlens.core.digests import hash_files, is_system_file
 from countlens.core.errors import InputError
 from countlens.core.files import read_json, write_json
+from countlens.core.fingerprints import Fingerprints
 from countlens.core.stamps import Stamp
 from countlens.models.counter.file import COUNTER_FILE, is_counter, read_base
-from countlens.models.families import Feeding
+from countlens.models.families import Feeding, processor_folder
 from countlens.models.kinds import ModelKind, find_kind
-from countlens.models.specs import ModelSource
+from countlens.models.specs import Fetching, ModelSource
 
 ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+
+_TRAINING_STATE = re.compile(
+    r"(optimizer|scheduler|scaler|rng_state|trainer_state|training_args)\b.*|rng_state_\d+\.pth"
+)
 
 
 class ModelStamp(Stamp):
@@ -57,6 +64,7 @@ class ModelRecord:
     template_options: dict[str, Any] = field(default_factory=dict)
     body: dict[str, Any] = field(default_factory=dict)  # Further fields of a served model's requests
     base: "ModelRecord | None" = None  # The model that a PEFT folder adapts, or that an exported counter joins
+    inherits_from: "ModelRecord | None" = None  # The model that its entry names as `base`
     files: str | None = None  # The hash of a folder, where `revision` took in hidden files and the model card too
     repair: AttachedRepair | None = None
     learned_photos: tuple[str, ...] = ()  # Of an export: the hashes of the photos that it was trained on
@@ -74,7 +82,7 @@ class ModelRecord:
 
     @classmethod
     def of(cls, name: str, source: ModelSource, revision: str, local: bool) -> "ModelRecord":
-        options = source.model_dump(exclude={"revision", "url"})
+        options = source.model_dump(exclude={"revision", "url", "base_checkpoint", "base_revision"})
         return cls(name=name, revision=revision, local=local, **options)
 
     @classmethod
@@ -134,6 +142,14 @@ class ModelRecord:
     def base_folder(self) -> Path:
         return self.base.base_folder() if self.base else self.folder()
 
+    def processor_folder(self) -> Path:
+        inherited = self.inherits_from.folder() if self.inherits_from else None
+        return processor_folder(self.folder(), self.base_folder(), inherited)
+
+    def as_base_keys(self) -> tuple[str, str | None]:
+        """The checkpoint and the revision by which another folder names exactly this model."""
+        return (str(self.folder().absolute()), None) if self.local else (self.checkpoint, self.revision)
+
     def repair_adapter(self) -> Path | None:
         """The folder of the study's own repair, if that is a PEFT adapter, which the backend then loads."""
         if self.repair and self.repair.weights == ADAPTER_WEIGHTS:
@@ -157,9 +173,8 @@ class ModelRecord:
 
     def as_peft_base(self) -> dict[str, str | None]:
         """The keys by which an adapter_config.json names this model."""
-        if self.local:
-            return {"base_model_name_or_path": str(self.folder().absolute()), "revision": None}
-        return {"base_model_name_or_path": self.checkpoint, "revision": self.revision}
+        checkpoint, revision = self.as_base_keys()
+        return {"base_model_name_or_path": checkpoint, "revision": revision}
 
     def require_unchanged(self) -> None:
         """Refuse weights that are not those which the record was made for."""
@@ -173,10 +188,14 @@ class ModelRecord:
                 f"The files in {self.checkpoint} are no longer those that the study of '{self.name}' began with. "
                 "Put those back, or run the study again to redo this model's results."
             )
+        if self.inherits_from:
+            self.inherits_from.require_unchanged()
 
     def is_in(self, folder: Path) -> bool:
         """Whether a folder holds the files of this local model."""
         known = self.files or self.revision
+        if self.inherits_from:
+            return known == hash_trained(folder)
         return known == hash_checkpoint(folder) or known == hash_checkpoint(folder, every_file=True)
 
 
@@ -205,6 +224,28 @@ def hash_checkpoint(folder: Path, every_file: bool = False) -> str:
         if one.is_dir():
             files += sorted(filter(Path.is_file, one.iterdir()))
     return hash_files(file for file in files if every_file or _affects_model(file.name))
+
+
+def hash_trained(folder: Path) -> str:
+    """Of a checkpoint whose entry has a `base`. The optimizer's state is left out, since people delete it."""
+    files = sorted(file for file in folder.iterdir() if file.is_file() and _affects_model(file.name))
+    return hash_files(file for file in files if not _TRAINING_STATE.fullmatch(file.name))
+
+
+def fetching(source: ModelSource, fingerprints: Fingerprints) -> Fetching:
+    """A checkpoint that is a folder comes with the hash of its files, and so does its base."""
+
+    def files_of(place: str, hash_folder: Callable[[Path], str]) -> str | None:
+        folder = Path(place).expanduser()
+        found = fingerprints.of(place, lambda _: hash_folder(folder) if folder.is_dir() else place)
+        return None if found == place else found
+
+    if not source.model_kind.is_local:
+        return Fetching(source=source)
+    if source.base_checkpoint is None:
+        return Fetching(source=source, files=files_of(source.checkpoint, hash_checkpoint))
+    files, base_files = files_of(source.checkpoint, hash_trained), files_of(source.base_checkpoint, hash_checkpoint)
+    return Fetching(source=source, files=files, base_files=base_files)
 
 
 def hash_weights(file: Path) -> str:

@@ -1,21 +1,43 @@
 """A model's entry in the catalog, and its two parts: what the model is, and how a server of it is reached."""
 
 import re
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from countlens.core.digests import digest
 from countlens.core.errors import InputError, require_known
-from countlens.core.specs import Device, DisplayName, Dtype, Numeric, Positive, PositiveNumber, Rate, Spec, Tokens
+from countlens.core.specs import (
+    Count,
+    Device,
+    DisplayName,
+    Distinct,
+    Dtype,
+    Name,
+    Numeric,
+    Positive,
+    PositiveNumber,
+    Rate,
+    Spec,
+    Tokens,
+)
 from countlens.models.kinds import KINDS, ModelKind, find_kind
+from countlens.models.logged import Log, LogColumns, LogFile, Missing, refuse_faulty_files
 
 _ONLY_SERVED = ("url", "key_variable", "concurrency", "retries", "timeout", "body", "longest_side")
 _ONLY_LOCAL = (
     *("library", "architecture", "processor", "template", "template_options", "text_first"),
-    *("dtype", "device", "gpus"),
+    *("dtype", "device", "gpus", "base", "base_checkpoint", "base_revision", "steps"),
 )
+_ONLY_LOGGED = ("log", "columns", "prompt", "missing")
+_NOT_LOGGED = (*_ONLY_SERVED, *_ONLY_LOCAL, "revision", "trust_remote_code", "batch_size", "max_new_tokens")
+_INHERITED = {
+    *("kind", "library", "architecture", "processor", "template", "template_options", "text_first"),
+    *("trust_remote_code", "dtype", "device", "gpus", "batch_size", "max_new_tokens", "billions", "learning_rates"),
+}
 _SET_BY_US = {"model", "messages", "stream", "max_tokens", "n"}
 
 PublishedName = Literal[
@@ -47,6 +69,10 @@ class ModelSource(Spec):
     )
     longest_side: Positive | None = Field(default=None, description="The most pixels on a side of a sent image.")
 
+    # Filled in from the entry that `base` names
+    base_checkpoint: SkipJsonSchema[str | None] = None
+    base_revision: SkipJsonSchema[str | None] = None
+
     @property
     def model_kind(self) -> ModelKind:
         return find_kind(self.kind, self.library)
@@ -70,11 +96,14 @@ class Fetching(Spec):
 
     source: ModelSource
     files: str | None = None  # The hash of a folder's files
+    base_files: str | None = None  # And that of its base's, if that is a folder too
 
     def identity(self, fingerprint: object = None) -> dict[str, JsonValue]:
         values = self.source.identity()
         if self.files:
             values["checkpoint"] = self.files
+        if self.base_files:
+            values["base_checkpoint"] = self.base_files
         return values
 
 
@@ -112,6 +141,66 @@ class CatalogEntry(ModelSource):
     display_name: DisplayName | None = None
     published: PublishedName | None = Field(default=None, description="The name of the model in one of the two papers.")
 
+    # Of a fine-tuned model, or of a training run
+    base: Name | None = Field(default=None, description="The model that it was trained from, by its name here.")
+    steps: Annotated[tuple[Count, ...], Field(min_length=1), Distinct] | None = Field(
+        default=None, description="List the steps to take of those that the * in `checkpoint` matches."
+    )
+    passed_over: SkipJsonSchema[dict[str, str]] = Field(
+        default={}, description="Filled in: by folder, why a match of the * is no checkpoint of the run."
+    )
+
+    # Of a logged model
+    log: Annotated[str | dict[Name, str | LogFile] | None, BeforeValidator(refuse_faulty_files)] = Field(
+        default=None, description="Give the file of answers, or one for each dataset, as {cells: answers.csv}."
+    )
+    columns: LogColumns | None = None
+    prompt: Name = Field(default="open", description="The name of the way of asking that the answers stand under.")
+    missing: Missing = "refuse"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_logged_model(cls, entry: object) -> object:
+        """A logged model needs no `checkpoint`, which for it is only a name in the report."""
+        if isinstance(entry, dict) and (entry.get("kind") == "logged" or "log" in entry):
+            return {"checkpoint": "another tool's log"} | entry
+        return entry
+
+    @property
+    def is_pattern(self) -> bool:
+        """Whether it stands for all the checkpoints of a training run."""
+        return "*" in self.checkpoint and self.model_kind.is_local
+
+    def inheriting(self, base: "CatalogEntry") -> "CatalogEntry":
+        """With the settings of `base` wherever it has none of its own."""
+        own = self.model_dump(exclude_unset=True)
+        keys = base.model_dump(exclude_unset=True, include=_INHERITED) | own
+        for options in keys.keys() & {"processor", "template_options"}:
+            keys[options] = getattr(base, options) | getattr(self, options)
+        return CatalogEntry.model_validate(keys | {"base_checkpoint": base.checkpoint, "base_revision": base.revision})
+
+    def logs(self, name: str, tests: Sequence[str]) -> dict[str, Log]:
+        """A logged model's logs by dataset. `tests` are the study's datasets that it can have answers about."""
+        place, files = f"catalog.{name}.log", self.log or {}
+        if isinstance(files, str):
+            if len(tests) != 1:
+                raise InputError(
+                    f"{place}: say which dataset the answers are about, as `log: {{DATASET: {files}}}`. "
+                    f"This study has {', '.join(tests) or 'none'}."
+                )
+            files = {tests[0]: files}
+        logs = {}
+        for dataset, file in files.items():
+            own = LogFile(file=file) if isinstance(file, str) else file
+            columns = own.columns or self.columns
+            if columns is None:
+                raise InputError(
+                    f"catalog.{name}: name the log's columns, as `columns: {{id: file_name, answer: prediction}}`."
+                )
+            prompt = own.prompt or self.prompt
+            logs[dataset] = Log(place=place, file=own.file, columns=columns, prompt=prompt, missing=self.missing)
+        return logs
+
     @property
     def source(self) -> ModelSource:
         """Unless a served model has a `revision`, only its address tells it from another of the same name."""
@@ -130,6 +219,11 @@ class CatalogEntry(ModelSource):
         """Refuse keys that don't go together. No message repeats a value, which may be a key in the wrong place."""
         place = f"catalog.{name}"
         require_known(f"{place}.kind", [self.kind], dict.fromkeys(kind.name for kind in KINDS), "kind")
+        if any(kind.logged for kind in KINDS if kind.name == self.kind):
+            self._check_log(place)
+            return
+        if keys := self.model_fields_set.intersection(_ONLY_LOGGED):
+            raise InputError(f"{place}.{min(keys)} is for another tool's answers. Add `kind: logged`, or remove it.")
         served = any(kind.served for kind in KINDS if kind.name == self.kind)
         for key in _ONLY_LOCAL if served else _ONLY_SERVED:
             if key in self.model_fields_set:
@@ -140,6 +234,17 @@ class CatalogEntry(ModelSource):
         self._check_library(place)
         if served:
             self._check_server(place)
+        elif self.checkpoint.count("*") > 1:
+            raise InputError(f"{place}.checkpoint: write one *, where the step stands, as in out/checkpoint-*.")
+        elif self.steps and not self.is_pattern:
+            raise InputError(f"{place}.steps needs a * in `checkpoint` where the step stands, as in out/checkpoint-*.")
+
+    def _check_log(self, place: str) -> None:
+        if keys := self.model_fields_set.intersection(_NOT_LOGGED):
+            raise InputError(f"{place}.{min(keys)} has no effect on a logged model, which is never run. Remove it.")
+        files = self.log.values() if isinstance(self.log, dict) else [self.log]
+        if not (self.log and all(files)):
+            raise InputError(f"{place}.log: name the file of answers, or one for each dataset, as {{cells: a.csv}}.")
 
     def _check_library(self, place: str) -> None:
         require_known(f"{place}.library", [self.library], dict.fromkeys(kind.library for kind in KINDS), "library")
@@ -162,3 +267,16 @@ class CatalogEntry(ModelSource):
             raise InputError(
                 f"{place}.body.{min(taken)} is set by countlens. Remove it; for the length, set `max_new_tokens`."
             )
+
+
+def checkpoint_name(run: str, step: int) -> str:
+    """The name of the model that a training run's checkpoint is."""
+    return f"{run}-{step}"
+
+
+def written_name(model: str, catalog: Mapping[str, CatalogEntry]) -> str:
+    """The entry in which a user changes a model's settings: a repaired model's base, or a checkpoint's run."""
+    name = model.partition("+")[0]
+    run = name.rpartition("-")[0]
+    steps = catalog[run].steps if run in catalog else None
+    return run if name in [checkpoint_name(run, step) for step in steps or ()] else name

@@ -1,5 +1,6 @@
 """Getting a checkpoint, and refusing one that no backend can serve, before any job needs it."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,9 +14,9 @@ from countlens.core.errors import InputError
 from countlens.core.files import read_json
 from countlens.core.stamps import read_stamp
 from countlens.models.counter.file import BASE_FILE, COUNTER_FILE, is_counter, read_base
-from countlens.models.families import PINNED_CODE, family_feeding
+from countlens.models.families import PINNED_CODE, family_feeding, has_whole_processor, model_type, processor_folder
 from countlens.models.provenance import Provenance
-from countlens.models.record import ADAPTER, ModelRecord, ModelStamp, base_of, hash_checkpoint
+from countlens.models.record import ADAPTER, ModelRecord, ModelStamp, base_of, hash_checkpoint, hash_trained
 from countlens.models.specs import Fetching, ModelSource
 
 _OTHER_FORMATS = ["onnx/*", "*.onnx*", "*.gguf", "*.h5", "*.msgpack", "*.ot", "*.tflite", "*.mlmodel*"]
@@ -31,6 +32,8 @@ def fetch(settings: Fetching, output: Path) -> None:
 
 def fetch_model(name: str, source: ModelSource) -> ModelRecord:
     """Download the checkpoint if it is on the hub, and resolve its revision."""
+    if source.model_kind.logged:
+        raise InputError(f"catalog.{name}: {source.model_kind.limitation}. List it under `models` in a study.")
     if source.model_kind.served:
         revision, *others = source.served_revisions()
         record = ModelRecord.of(name, source, revision, local=False)
@@ -38,6 +41,8 @@ def fetch_model(name: str, source: ModelSource) -> ModelRecord:
 
     folder = Path(source.checkpoint).expanduser()
     local = folder.is_dir()
+    if not local and "*" in source.checkpoint:
+        raise InputError(f"catalog.{name} is a whole training run. Name the folder of one of its checkpoints.")
     if not local:
         folder = _download(name, source)
     if not any(_matches(file, _WEIGHTS) for file in folder.iterdir()):
@@ -48,15 +53,25 @@ def fetch_model(name: str, source: ModelSource) -> ModelRecord:
     if is_counter(folder):
         return _fetch_counter(name, source, folder)
 
-    base = _fetch_base(name, source, folder)
-    revision = hash_checkpoint(folder) if local else folder.name  # The hub's cache names a folder after its commit.
-    provenance = Provenance.read(folder)
-    learned = provenance.learned_photos + (base.learned_photos if base else ())
-    sketches = provenance.learned_sketches + (base.learned_sketches if base else ())
-    family_options = family_feeding(source, folder, base.folder() if base else folder)
-    record = ModelRecord.of(name, source, revision, local)
+    inherits_from = _fetch_named_base(name, source, folder)
+    if inherits_from is None:
+        base = _fetch_base(name, source, folder)
+    elif _is_adapter(folder):
+        base = inherits_from
+    else:
+        base = None
+    hash_folder = hash_trained if inherits_from else hash_checkpoint
+    revision = hash_folder(folder) if local else folder.name  # The hub's cache names a folder after its commit.
+    provenance, ancestor = Provenance.read(folder), inherits_from or base
+    base_folder = base.folder() if base else folder
+    processor = processor_folder(folder, base_folder, inherits_from.folder() if inherits_from else None)
     record = replace(
-        record, base=base, family_options=family_options, learned_photos=learned, learned_sketches=sketches
+        ModelRecord.of(name, source, revision, local),
+        family_options=family_feeding(source, folder, base_folder, processor),
+        base=base,
+        inherits_from=inherits_from,
+        learned_photos=provenance.learned_photos + (ancestor.learned_photos if ancestor else ()),
+        learned_sketches=provenance.learned_sketches + (ancestor.learned_sketches if ancestor else ()),
     )
     if record.library != "open_clip" and base is None:
         _check_config(record, folder / "config.json")
@@ -107,6 +122,67 @@ def _fetch_base(name: str, source: ModelSource, folder: Path) -> ModelRecord | N
         return fetch_model(name, base_source)
     except InputError as error:
         raise InputError(f"{error} That name is `base_model_name_or_path` in {folder / ADAPTER}.") from None
+
+
+def _is_adapter(folder: Path) -> bool:
+    return (folder / ADAPTER).is_file() and not (folder / "config.json").is_file()
+
+
+def _fetch_named_base(name: str, source: ModelSource, folder: Path) -> ModelRecord | None:
+    """The model that the entry names as `base`, unless the checkpoint in `folder` shows that it comes from another."""
+    if source.base_checkpoint is None:
+        return None
+    keys = {"checkpoint": source.base_checkpoint, "revision": source.base_revision}
+    try:
+        base = fetch_model(name, source.model_copy(update=keys | {"base_checkpoint": None, "base_revision": None}))
+    except InputError as error:
+        raise InputError(f"{error} That is the checkpoint of its `base`.") from None
+    place = f"catalog.{name}.base"
+    if base.base:
+        raise InputError(f"{place}: {base.checkpoint} holds only an adapter or a counter. Name a whole model.")
+
+    if _is_adapter(folder):
+        adapted = base_of(folder)
+        if adapted and _is_other_model(adapted.checkpoint, base):
+            raise InputError(
+                f"{place}: {folder / ADAPTER} says that it adapts {adapted.checkpoint}, not {base.checkpoint}. "
+                "Name that model as `base`, or correct `base_model_name_or_path` if the two have the same weights."
+            )
+    elif model_type(folder) not in ("", model_type(base.folder())):
+        raise InputError(
+            f"{place}: {folder} is of the family '{model_type(folder)}', and {base.checkpoint} of "
+            f"'{model_type(base.folder())}'. Name the model that it was trained from."
+        )
+    if not has_whole_processor(folder) and _has_other_tokenizer(folder, base.folder()):
+        raise InputError(
+            f"{place}: {folder} has other tokens or another chat template than {base.checkpoint}, whose processor "
+            "would feed it wrongly. Save the run's own processor into it, with processor.save_pretrained()."
+        )
+    return base
+
+
+def _is_other_model(adapted: str, base: ModelRecord) -> bool:
+    """An adapter names its base as the machine that trained it did. A path that is not here says nothing."""
+    folder = Path(adapted).expanduser()
+    if folder.is_dir():
+        return not (folder.samefile(base.folder()) or hash_checkpoint(folder) == hash_checkpoint(base.folder()))
+    is_hub_id = re.fullmatch(r"\w[\w.-]*/[\w.-]+", adapted) is not None
+    return is_hub_id and not base.local and folder.name.lower() != Path(base.checkpoint).name.lower()
+
+
+def _has_other_tokenizer(folder: Path, base_folder: Path) -> bool:
+    """As far as the files that both have can show it."""
+    vocabularies = [_vocabulary_size(one) for one in (folder, base_folder)]
+    templates = [one / "chat_template.jinja" for one in (folder, base_folder)]
+    if all(vocabularies) and len(set(vocabularies)) > 1:
+        return True
+    return all(map(Path.is_file, templates)) and len({file.read_bytes().strip() for file in templates}) > 1
+
+
+def _vocabulary_size(folder: Path) -> int | None:
+    config = read_json(folder / "config.json")
+    size: int | None = (config.get("text_config") or {}).get("vocab_size") or config.get("vocab_size")
+    return size
 
 
 def _download(name: str, source: ModelSource) -> Path:

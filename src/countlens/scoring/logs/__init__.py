@@ -129,17 +129,9 @@ def _why_no_question(record: Record, scoring: Scoring) -> str | None:
     truth = get_field(record.cells, scoring.truth)
     if truth is ABSENT:
         return "it holds settings or a summary" if is_summary(record, scoring.answer) else None
-    if values.is_other_question(truth) or (scoring.only_counts and not _is_count(truth)):
+    if values.is_other_question(truth) or (scoring.only_counts and not values.is_count(truth)):
         return f"the truth {truth!r:.60} is no count"
     return None
-
-
-def _is_count(truth: object) -> bool:
-    try:
-        values.truth(truth)
-    except InputError:
-        return False
-    return True
 
 
 def _parse_records(records: list[Record], scoring: Scoring) -> pd.DataFrame:

@@ -68,6 +68,14 @@ def truth(value: object) -> int:
     return cells.count(written)
 
 
+def is_count(value: object) -> bool:
+    try:
+        truth(value)
+    except InputError:
+        return False
+    return True
+
+
 def is_other_question(value: object) -> bool:
     """Whether a truth such as "yes" or "B" shows that the question was not for a count.
 

@@ -1,0 +1,1 @@
+"""How counting changes over the checkpoints of a training run."""
