@@ -29,9 +29,11 @@ include: "workflow/rules/cluster.smk"
 include: "workflow/rules/views.smk"
 include: "workflow/rules/datasets.smk"
 include: "workflow/rules/inference.smk"
+include: "workflow/rules/logged.smk"
 include: "workflow/rules/counting.smk"
 include: "workflow/rules/ways.smk"
 include: "workflow/rules/contrasts.smk"
+include: "workflow/rules/checkpoints.smk"
 include: "workflow/rules/probing.smk"
 include: "workflow/rules/causal.smk"
 include: "workflow/rules/repair.smk"
@@ -65,6 +67,7 @@ rule evaluate:
         outline.analysis("counting").results(),
         outline.analysis("ways").results(),
         outline.analysis("contrasts").results(),
+        outline.analysis("checkpoints").results(),
 
 
 rule probe:

@@ -124,7 +124,7 @@ def test_a_repaired_model_is_not_ranked_against_its_base():
 @pytest.mark.parametrize(
     ("p_value", "words"), [(0.01, "listing the options: m falls from 58% to 27%."), (0.06, "No effect is clear")]
 )
-def test_the_largest_disturbance_is_judged_as_one_of_all(p_holm, words):
+def test_the_largest_disturbance_is_judged_as_one_of_all(p_value, words):
     row = {"model": "m", "comparison": "open - closed", "level": "all", "groups": 20, "first": 58, "second": 27}
     row |= {"difference": 31, "ci_low": 6, "ci_high": 56, "p_value": 0.001, "p_holm": p_value}
     other = row | {"comparison": "distractors - baseline", "difference": -40, "p_holm": 0.5}

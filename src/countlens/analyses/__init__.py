@@ -4,6 +4,6 @@ from importlib import import_module
 
 from countlens.analyses.analysis import Analysis
 
-NAMES = ("counting", "ways", "contrasts", "probing", "causal", "repair", "quantifiers")
+NAMES = ("counting", "ways", "contrasts", "checkpoints", "probing", "causal", "repair", "quantifiers")
 
 ANALYSES: list[type[Analysis]] = [import_module(f"{__name__}.{name}.plan").ANALYSIS for name in NAMES]

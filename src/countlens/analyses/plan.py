@@ -20,7 +20,8 @@ from countlens.inference.specs import CLOSED, OPEN, REWORDED, SERVED_TOKENS, Ask
 from countlens.inference.ways import added_entries, built_in_way, caption_way, has_gaps, is_on, own_way, switched_on
 from countlens.models.counter.file import is_counter, read_base
 from countlens.models.kinds import ModelKind
-from countlens.models.record import hash_checkpoint
+from countlens.models.logged import Log
+from countlens.models.record import fetching
 from countlens.models.specs import CatalogEntry, Fetching, ModelSource
 
 
@@ -106,11 +107,14 @@ class Plan:
         return self.entry(model).max_new_tokens or (SERVED_TOKENS if answers_at_length else None)
 
     def fetching(self, source: ModelSource) -> Fetching:
-        """A checkpoint that is a folder comes with the hash of its files."""
-        if source.model_kind.served:
-            return Fetching(source=source)
-        files = self.fingerprints.of(source.checkpoint, _hash_if_folder)
-        return Fetching(source=source, files=None if files == source.checkpoint else files)
+        return fetching(source, self.fingerprints)
+
+    def logs(self, model: str) -> dict[str, Log]:
+        """A logged model's logs, by dataset."""
+        listed = self.config.asked_about.get(model, self.datasets)
+        return self.entry(model).logs(
+            model, [name for name in self.datasets if name in listed and name not in NOT_TESTS]
+        )
 
     def learned_photos(self, model: str) -> list[str]:
         """The photo datasets that a repaired model is trained on."""
@@ -146,6 +150,8 @@ class Plan:
 
         Nor is a repaired model shown a set of photos of which it has learned all.
         """
+        if self.kind(model).logged:
+            return dataset in self.logs(model) and dataset in self.config.asked_about.get(model, [dataset])
         if self.has_no_test(dataset) and dataset in self.learned_photos(model):
             return False
         listed = self.config.asked_about.get(model.partition("+")[0])
@@ -233,6 +239,9 @@ class Plan:
 
         Where they are switched off, the first further way takes their place, and no states are kept.
         """
+        if self.kind(model).logged:
+            name = self.logs(model)[dataset].prompt
+            return (WayOfAsking(name=name, prompt=("{question}", "{options}") if name == CLOSED else ("{question}",)),)
         prompts = self.config.prompts
         factors: list[Factor] = ["shape", "color"] if dataset == RECOGNITION else ["count"]
         if self.kind(model).matches:
@@ -281,7 +290,11 @@ class Plan:
         for name, keys in added_entries(self.config.asking).items():
             applies = dataset not in NOT_TESTS if keys.datasets is None else dataset in keys.datasets
             if applies:
-                ways.append(own_way(name, keys, prompts, limit, self.entry(model).checkpoint))
+                ways.append(
+                    own_way(
+                        name, keys, prompts, limit, self.entry(model).base_checkpoint or self.entry(model).checkpoint
+                    )
+                )
         return tuple(ways)
 
     def main_asking(self, model: str, dataset: str) -> Asking:
@@ -307,8 +320,3 @@ class Plan:
         if self.kind(model).writes and not self.has_built_in_way(dataset):
             return "nothing"
         return "layers" if self.keeps_layers(dataset) else "answer"
-
-
-def _hash_if_folder(checkpoint: str) -> str:
-    folder = Path(checkpoint).expanduser()
-    return hash_checkpoint(folder) if folder.is_dir() else checkpoint

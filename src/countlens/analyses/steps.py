@@ -5,6 +5,7 @@ from pathlib import Path
 
 from countlens.analyses.config import narrowed
 from countlens.analyses.faults import lost_to_throttling, misread_replies, not_as_written, wrong_answers
+from countlens.analyses.logged import logged_step
 from countlens.analyses.paths import (
     ANSWERS,
     DATASET,
@@ -69,7 +70,7 @@ def fetch_step(plan: Plan, name: str, source: ModelSource) -> Step:
 
 
 def model_step(plan: Plan, model: str) -> Step | None:
-    if model not in plan.config.catalog:
+    if model not in plan.config.catalog or plan.kind(model).logged:
         return None
     return fetch_step(plan, model, plan.entry(model).source)
 
@@ -120,6 +121,8 @@ def details_step(plan: Plan, dataset: str) -> Step | None:
 def inference_step(plan: Plan, model: str, dataset: str) -> Step | None:
     if not (plan.has_model(model) and plan.has_dataset(dataset)):
         return None
+    if plan.kind(model).logged:
+        return logged_step(plan, model, dataset, INFERENCE)
     rule = "infer_served" if plan.kind(model).served else "infer"
     shards = [
         pattern.format(model=model, dataset=dataset, shard="{shard}") for pattern in (ANSWERS_SHARD, STATES_SHARD)

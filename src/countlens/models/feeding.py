@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from countlens.core.errors import InputError
-from countlens.models.families import FAMILY_FEEDING, Feeding, model_type, processor_folder, saved_processor_options
+from countlens.models.families import FAMILY_FEEDING, Feeding, model_type, saved_processor_options
 from countlens.models.record import ModelRecord
 
 
@@ -60,7 +60,7 @@ def _local_differences(first: ModelRecord, second: ModelRecord) -> list[str]:
 def _settings(record: ModelRecord, processor_options: Iterable[str]) -> dict[str, Any]:
     """By their keys in a catalog entry, the values in force. An option that no entry sets is the checkpoint's own."""
     feeding = record.feeding
-    in_force = saved_processor_options(processor_folder(record.folder(), record.base_folder())) | feeding.processor
+    in_force = saved_processor_options(record.processor_folder()) | feeding.processor
     settings = {f"processor.{name}": in_force.get(name) for name in processor_options}
     settings |= {f"template_options.{name}": value for name, value in feeding.template_options.items()}
     return settings | {"template": feeding.template, "text_first": record.text_first}

@@ -147,7 +147,8 @@ def asked_alike(paired: pd.DataFrame) -> pd.DataFrame:
     for own_question, prompt, other_prompt in texts.itertuples(index=False):
         both_ask_it = bool(own_question) and own_question in prompt and own_question in other_prompt
         is_alike.append(prompt == other_prompt or not both_ask_it)
-    return paired.loc[is_alike]
+    is_logged = paired.reindex(columns=["logged", "logged_other"]).eq(True).any(axis=1)  # Its prompt is not known.
+    return paired.loc[is_logged | pd.Series(is_alike, paired.index, bool)]
 
 
 def for_reading(samples: pd.DataFrame, columns: Iterable[str] = ("label",)) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from countlens.analyses import ANALYSES
 from countlens.analyses.config import Config
+from countlens.analyses.logged import check_logs
 from countlens.analyses.plan import Plan
 from countlens.core.errors import InputError, require_known
 from countlens.core.prompts import check_placeholders
@@ -24,6 +25,7 @@ def check_config(config: Config) -> None:
         entry.check(name)
     _check_prompts(config)
     check_ways(plan)
+    check_logs(plan)
 
     analyses = [analysis(plan) for analysis in ANALYSES]
     used = list(config.datasets)

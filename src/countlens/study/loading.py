@@ -14,6 +14,7 @@ from countlens.datasets.roles import BASELINE, DISTRACTORS
 from countlens.datasets.scenes.stimuli import completed
 from countlens.study.checks import check_config
 from countlens.study.messages import explain
+from countlens.study.training_runs import with_checkpoints
 from countlens.study.yaml_file import Keys, read_yaml
 
 
@@ -37,6 +38,7 @@ def load_config(user: Mapping[str, Any], source: str = "config/config.yaml") -> 
         config = _parse(_over_defaults(user))
         _check_own_scenes(config, user)
         config = config.model_copy(update={"stimuli": completed(config.stimuli)})
+        config = with_checkpoints(config)
         check_config(config)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None

@@ -24,7 +24,7 @@ class Outline:
             datasets += analysis.datasets()
         self.models = list(dict.fromkeys(models))
         self.datasets = sorted(datasets)
-        self.fetched = [model for model in self.models if model not in plan.repaired]
+        self.fetched = [model for model in self.models if model not in plan.repaired and not plan.kind(model).logged]
         self.examples = [name for name in _PAPERS_FIGURE_1 if name in plan.datasets]
 
     def analysis(self, name: str) -> Analysis:

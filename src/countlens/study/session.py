@@ -26,6 +26,7 @@ from countlens.study.migration.moving import Migration
 from countlens.study.order import JobOrder
 from countlens.study.outline import Outline
 from countlens.study.store import Store
+from countlens.study.training_runs import with_steps_of
 from countlens.study.triggers import trigger
 from countlens.study.yaml_file import check_silent_mistakes
 
@@ -79,6 +80,8 @@ class Session:
         self._said: list[str] = []
         for file in config_files if driver else []:
             check_silent_mistakes(Path(file))
+        if not driver:
+            user = with_steps_of(read_json(folder.LAST_CONFIG), user)
         config = load_config(user, ", ".join(map(str, config_files)) or "config/config.yaml")
         folder.require_own_folder(config)
         self.plan = Plan(config)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from countlens.analyses.logged import logged_warnings
 from countlens.analyses.losses import losses_of
 from countlens.analyses.paths import dataset_file, model_file
 from countlens.core.stamps import STAMPED, Stamp, read_stamp
@@ -42,6 +43,7 @@ def warnings(outline: Outline, tables: Tables, current: Collection[str]) -> list
     """The gravest first, since the report folds a long list. `current` are the files that are up to date."""
     found = [*corrections(outline), *_mixed_runs(outline, current), *_unpinned(outline)]
     found.extend(fed_differently(Path(model_file(model)) for model in outline.fetched))
+    found.extend(logged_warnings(outline.plan, current))
     found += losses_of(name for name in outline.datasets if dataset_file(name) in current)
     for analysis in outline.analyses:
         found.extend(findings_of(analysis, tables).warnings())

@@ -78,6 +78,9 @@ class Counting(Analysis):
     def left_out(self) -> Iterator[tuple[str, str]]:
         for model in self.plan.named:
             if unseen := [name for name in self.plan.datasets if not self.plan.shows(model, name)]:
+                if self.plan.kind(model).logged:
+                    yield model, f"the study has no log of its answers about {', '.join(unseen)}"
+                    continue
                 yield model, f"it is not asked about {', '.join(unseen)}, which `asked_about.{model}` doesn't list"
 
     def _photos(self) -> list[str]:

@@ -6,6 +6,7 @@ from countlens.analyses.counting.served import explains_unread
 from countlens.analyses.counting.wording import Errors
 from countlens.analyses.plan import Plan
 from countlens.datasets.roles import NOT_TESTS
+from countlens.models.specs import written_name
 from countlens.scoring.image_wording import Dependence, Outcome
 from countlens.scoring.words import TableRow, counted
 
@@ -56,6 +57,12 @@ def unreadable(model: str, runs: Sequence[ReadabilityRow], plan: Plan) -> Iterat
         return
 
     worst = max(runs, key=lambda run: (run.unread, run.cut_off or 0))
+    if plan.kind(model).logged:
+        yield (
+            f"Of {total} answers by {model}, {_part(unread, total)} could not be read and count as wrong. For example, "
+            f"on {worst.dataset}: {worst.examples}. Check that `columns.answer` names the model's replies."
+        )
+        return
     limit = f"the limit of {worst.max_new_tokens} tokens" if worst.max_new_tokens else "the limit of tokens"
     recorded = [run.cut_off is not None for run in runs]
     if all(recorded):
@@ -72,7 +79,7 @@ def unreadable(model: str, runs: Sequence[ReadabilityRow], plan: Plan) -> Iterat
         prompt_key = f"asking.{worst.prompt}.prompt" if is_own_way else "prompts.instruction"
         advice = f"try another `{prompt_key}`"
     else:
-        section = f"asking.{worst.prompt}" if is_own_way else f"catalog.{model.partition('+')[0]}"
+        section = f"asking.{worst.prompt}" if is_own_way else f"catalog.{written_name(model, plan.config.catalog)}"
         switch = "body" if plan.kind(model).served else "template_options"
         advice = f"raise `max_new_tokens` in {section}, or switch thinking off with `{switch}`"
     yield (

@@ -184,6 +184,10 @@ class Quantifiers(Analysis):
         require_known("quantifiers.models", section.models, config.catalog, "model")
         require_known("quantifiers.datasets", section.datasets, [SCENES, VAQUUM, *config.photos], "dataset")
         for name in section.models:
+            if self.plan.kind(name).logged:
+                raise InputError(
+                    f"quantifiers.models: {name} is a log of answers, which can't be asked. Remove it there."
+                )
             if not self.plan.kind(name).writes:
                 raise InputError(
                     f"quantifiers.models: {name} is a dual encoder, which writes no text. Remove it there."

@@ -22,7 +22,6 @@ from transformers.utils import logging
 
 from countlens.core.errors import InputError
 from countlens.core.files import read_json
-from countlens.models.families import processor_folder
 from countlens.models.local.anatomy import cut_config
 from countlens.models.local.runtime import Runtime
 from countlens.models.record import ADAPTER, ModelRecord
@@ -110,7 +109,7 @@ def _without_adapter(folder: Path) -> Iterator[Path]:
 
 def load_processor(record: ModelRecord) -> Any:
     """Load the processor with the options of the entry and of the model's family."""
-    folder = processor_folder(record.folder(), record.base_folder())
+    folder = record.processor_folder()
     try:
         processor = AutoProcessor.from_pretrained(
             folder, trust_remote_code=record.trust_remote_code, **record.feeding.processor

@@ -44,7 +44,10 @@ def export(weights: Path, base: ModelRecord, folder: Path) -> Description:
 def _entry(base: ModelRecord) -> ModelSource:
     """The base model at its exact revision, fed as it was in the study."""
     feeding = base.feeding
+    base_checkpoint, base_revision = base.inherits_from.as_base_keys() if base.inherits_from else (None, None)
     return ModelSource(
+        base_checkpoint=base_checkpoint,
+        base_revision=base_revision,
         checkpoint=str(base.folder().absolute()) if base.local else base.checkpoint,
         revision=None if base.local else base.revision,
         kind=base.kind,

@@ -228,10 +228,10 @@ def _check_room_for_classes(plan: Plan) -> None:
 
 def _check_models(plan: Plan) -> None:
     """A served model may stand beside the local ones, for comparison, as it may with any repair."""
-    has_local_model = not all(plan.kind(model).served for model in plan.named)
+    has_local_model = any(plan.kind(model).is_local for model in plan.named)
     for model in plan.named:
         kind = plan.kind(model)
-        if kind.has_counter or (kind.served and has_local_model):
+        if kind.has_counter or (has_local_model and not kind.is_local):
             continue
         if reason := why_no_patch_grid(plan.entry(model).checkpoint, kind):
             raise InputError(
