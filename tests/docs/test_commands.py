@@ -60,6 +60,9 @@ def test_the_study_can_be_planned(line, tmp_path):
         pytest.skip("conda is not installed")
     line = [word for word in line if word != "--conda-create-envs-only"]  # It builds them even in a dry run.
     orchard = photo_folder(tmp_path / "orchard", [1, 2, 3])["path"]
+    cells = photo_folder(tmp_path / "photos/cells", [1, 2, 3])["path"]
+    table = Path(cells, "metadata.csv")
+    table.write_text(re.sub(r"(?m)^([^,]+\.png),[^,]+", r"\1,RBC", table.read_text()))
     for page in PAGES:
         for text, name in re.findall(r"```yaml\n(study: (\w+)\n.*?)```", page.read_text(), re.S):
             (tmp_path / f"{name}.yaml").write_text(text.replace("/full/path/to/orchard", orchard))
@@ -69,11 +72,10 @@ def test_the_study_can_be_planned(line, tmp_path):
 
 @pytest.mark.slow
 def test_the_walk_through_leads_to_an_exported_model(tiny, tmp_path):
-    where, small = checkout(tmp_path), tiny_study(tiny, datasets=["baseline"])
-    small["repair"] |= {"methods": ["adapter"], "adapter": {"scenes": 4, "validation_scenes": 2, "max_count": 3}}
-    small["repair"]["adapter"] |= {"anchor_images": 2, "anchor_texts": 2}
+    where, small = checkout(tmp_path), tiny_study(tiny, datasets=["baseline", "training"])
+    small["repair"] |= {"methods": ["rows", "counter"], "counter": {"scenes": 6, "validation_scenes": 2, "steps": 3}}
     small["stimuli"]["side-effects"] |= {"chains": 1}
-    for name, keys in (("catalog", {"catalog": small.pop("catalog")}), ("repair", small)):
+    for name, keys in (("catalog", {"catalog": small.pop("catalog")}), ("first", small)):
         file = tmp_path / f"config/{name}.yaml"
         file.write_text(yaml.safe_dump(merge(read_yaml(file), keys)))
     photo_folder(tmp_path / "photos/aquarium", [1, 2, 3, 4])
@@ -82,4 +84,5 @@ def test_the_walk_through_leads_to_an_exported_model(tiny, tmp_path):
             run([str(warm_python()), str(Path(sys.executable).with_name(program)), *arguments], **where)
     assert read_yaml(tmp_path / "mine.yaml")["models"] == [MODEL]
     assert (tmp_path / "runs/aquarium/results/report.html").is_file()
-    assert {"README.md", "model.safetensors"} <= {file.name for file in (tmp_path / "exports/adapted").iterdir()}
+    assert {"README.md", "model.safetensors"} <= {file.name for file in (tmp_path / "exports/repaired").iterdir()}
+    assert (tmp_path / "exports/shapes/counter.safetensors").is_file()
