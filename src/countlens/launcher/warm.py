@@ -121,11 +121,18 @@ def _abstract(address: str) -> str:
     return f"\0{address}"
 
 
-def _is_same_user(connection: socket.socket) -> bool:
-    """Any user may connect to an abstract socket, or take its name once it is free."""
+def _is_trusted(connection: socket.socket) -> bool:
+    """Whether the other end is this user's, and sees the same files.
+
+    Any process may connect to an abstract socket, or take its name once it is free: another user's, and also one in a
+    container that shares the machine's network.
+    """
     credentials = struct.Struct("iII")
-    _, user, _ = credentials.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size))
-    return bool(user == os.geteuid())
+    pid, user, _ = credentials.unpack(connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size))
+    try:
+        return user == os.geteuid() and Path(f"/proc/{pid}/ns/mnt").readlink() == Path("/proc/self/ns/mnt").readlink()
+    except OSError:
+        return False
 
 
 def _is_taken(server: socket.socket, address: str, job: dict[str, object]) -> bool:
@@ -134,7 +141,7 @@ def _is_taken(server: socket.socket, address: str, job: dict[str, object]) -> bo
     request = job | {"folder": str(Path.cwd()), "environment": environment}
     try:
         server.connect(_abstract(address))
-        if not _is_same_user(server):
+        if not _is_trusted(server):
             return False
         socket.send_fds(server, [b"."], _STREAMS)
         server.sendall(json.dumps(request).encode() + b"\n")
@@ -151,7 +158,7 @@ def _accept_in_a_fork(listener: socket.socket) -> socket.socket:
         if sys.stdin in ready:
             os._exit(0)
         client, _ = listener.accept()
-        if _is_same_user(client) and os.fork() == 0:
+        if _is_trusted(client) and os.fork() == 0:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             return client
         client.close()
