@@ -32,7 +32,7 @@ CHEAP = {
     *("counting_tables", "probe_tables", "causal_tables", "repair_tables", "quantifier_tables", "contact_sheet"),
     *("ways_tables", "draw_ways"),
     *("draw_settings", "draw_counting", "draw_layers", "draw_causal", "draw_repair", "draw_quantifier"),
-    *("contrasts_tables", "draw_contrasts"),
+    *("contrasts_tables", "draw_contrasts", "checkpoints_tables", "draw_checkpoints"),
     *("all", "fetch", "datasets", "evaluate", "probe", "causal", "repair", "quantifiers", "report"),
 }
 SMALL_ADAPTER = {"scenes": 6, "validation_scenes": 2, "anchor_images": 3, "anchor_texts": 5, "rank": 2, "epochs": 1}

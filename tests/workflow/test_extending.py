@@ -9,6 +9,7 @@ import pytest
 from countlens.analyses import ANALYSES, NAMES
 from countlens.analyses.analysis import Numbers
 from countlens.study.outline import topic_of
+from tests.report.reading import report_text
 from tests.workflow.studies import copy_checkout, snakemake, tiny_study
 
 NEW = {
@@ -57,7 +58,7 @@ def test_a_new_analysis_and_a_new_method_each_take_their_own_files_and_one_line(
 
     config = tiny_study(tiny, probes={"datasets": []}, repair={"methods": ["same"], "seeds": [0]})
     snakemake(tmp_path / "run", config, root=tmp_path)
-    page = (tmp_path / "run/results/report.html").read_text()
+    page = report_text(tmp_path / "run/results")
     assert all(text in page for text in ("How long does it talk?", "It gave 64 answers.", "(same, on training)"))
     assert list(pd.read_csv(tmp_path / "run/results/tables/repair.csv").query("method == 'same'")["gain"]) == [0]
 

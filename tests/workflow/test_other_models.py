@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.report.reading import report_text
 from tests.workflow.studies import MODEL, expensive, photo_folder, planned, snakemake, tiny_study
 
 COUNTS = [1, 2, 3, 4] * 2
@@ -38,7 +39,7 @@ def test_a_log_and_a_runs_checkpoints_are_models_like_any_other(tiny, tmp_path):
     assert (theirs["prompt"], theirs["n"], theirs["accuracy"], theirs["mae"]) == ("open", 8, 25, 1)
     assert list(table("model_comparisons")["n"]) == [8, 8, 8]
     assert table("checkpoints")[["step", "gain"]].to_numpy().tolist() == [[0, 0], [50, 0]]  # The weights are the same.
-    page = (tmp_path / "results/report.html").read_text()
+    page = report_text(tmp_path / "results")
     assert "come from a log" in page
     assert "Does training help?" in page
 

@@ -19,6 +19,7 @@ from countlens.core.errors import InputError
 from countlens.core.stamps import stamp_fields
 from countlens.study.loading import load_config, merge
 from tests.models.test_served import PATH, says
+from tests.report.reading import report_text
 from tests.server import serve
 from tests.study.test_keys import graph_of
 from tests.workflow.signatures import summary
@@ -112,6 +113,8 @@ def test_it_opens_whole_and_can_be_extended(old, copy, tiny):
         )
         pd.testing.assert_frame_equal(after, before)
     assert planned(copy, old.config, TABLES) == set()
+    assert not expensive(jobs_in(snakemake(copy, old.config)))
+    assert "On the drawn scenes called baseline" in report_text(copy / "results")
 
     corrections = set(re.findall(r"An earlier release made .*--forcerun (.*)", output))
     assert len(corrections) == (old.release == FIRST)  # Its side effects were no held-out test.

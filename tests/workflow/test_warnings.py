@@ -11,7 +11,7 @@ from PIL import Image
 from countlens.cli import main
 from countlens.core.parquet import read_parquet, write_parquet
 from countlens.inference.specs import AnswersStamp
-from tests.report.reading import report_text
+from tests.report.reading import report_text, visible
 from tests.tiny import THINKING, reciting
 from tests.workflow.studies import changed, copy_results, photo_folder, snakemake, tiny_study
 
@@ -77,7 +77,8 @@ def test_answers_that_are_cut_off_or_read_two_ways_are_counted(tiny, tmp_path, c
         "patient": {"checkpoint": str(tmp_path / "a"), "max_new_tokens": 9},
     }
     config = changed(tiny_study(tiny, [], datasets=["baseline"], catalog=entries), ("models", list(entries)))
-    config = changed(config, ("stimuli.baseline.counts", [2, 4, 5]), ("stimuli.baseline.chains", 6))
+    # With two comparisons in the table, the models get ranks only from 7 groups on.
+    config = changed(config, ("stimuli.baseline.counts", [2, 4, 5]), ("stimuli.baseline.chains", 7))
     output = snakemake(tmp_path, changed(config, ("probes.datasets", []), ("inference.shard_size", 99)))
     third = pytest.approx(100 / 3)
     assert list(table(tmp_path, "accuracy")["accuracy"]) == [third, third, 0, 0]
@@ -86,9 +87,9 @@ def test_answers_that_are_cut_off_or_read_two_ways_are_counted(tiny, tmp_path, c
     assert list(table(tmp_path, "baseline_errors")["mae"]) == [pytest.approx(5 / 3)] * 2  # The paper's rule reads 2.
     page = (tmp_path / "results/report.html").read_text()
     for text in (
-        "Of 72 answers by thinker, 72 (100.0%) could not be read and count as wrong, and 72 (100.0%) were cut off",
+        "Of 84 answers by thinker, 84 (100.0%) could not be read and count as wrong, and 84 (100.0%) were cut off",
         "raise `max_new_tokens` in catalog.thinker",
-        "reads 72 of 72 answers by patient differently",
+        "reads 84 of 84 answers by patient differently",
         "Row 2 has some",
     ):
         assert text in output and text.replace("`", "") in report_text(tmp_path / "results")
@@ -96,6 +97,6 @@ def test_answers_that_are_cut_off_or_read_two_ways_are_counted(tiny, tmp_path, c
     assert page.index('id="answers"') < page.index('id="warnings"') and page.count("<details") == page.count(
         "</details>"
     )
-    assert "<th>Rank by " in page and page.index("<td>1</td>") > page.index("<td>2</td>")
+    assert "Rank by accuracy" in visible(page) and page.index("<td>1</td>") > page.index("<td>2</td>")
     assert main(["score", str(tmp_path / "results/answers/thinker/baseline.parquet")]) == 0
     assert "No answer could be read" in capsys.readouterr().err

@@ -129,7 +129,10 @@ def test_the_report_opens_offline_with_every_image_and_users_text_as_text(study,
 @pytest.mark.parametrize("analysis", ANALYSES)
 def test_no_labels_collide_with_twelve_models(study, analysis):
     models = [f"llava-interleave-{size}b" for size in range(1, 13)]
-    names = analysis(Plan(load_config(study.config))).figures()
+    planned = analysis(Plan(load_config(study.config)))
+    if not planned.inputs():
+        pytest.skip(f"this study has no figures of {analysis.name}")
+    names = planned.figures()
     tables = read_tables(study.results.glob("tables/*.csv"))
     for name, rows in tables.items():
         if "model" in rows:
@@ -153,7 +156,8 @@ def test_snakemakes_report_has_each_figure_under_its_question(study, tmp_path):
     assert {str(path.relative_to(study.folder)) for path in study.results.glob("figures/**/*.png")} < set(results)
     assert all(result["caption"] and "system-message" not in result["caption"] for result in results.values())
     layers = f"results/figures/layers/{MODEL}/baseline.png"
-    assert layers in categories["3. Where is the count lost?"]["Other"]
+    (question,) = [name for name, files in categories.items() if layers in files["Other"]]
+    assert re.fullmatch(r"\d+\. Where is the count lost\?", question)
     assert "linear probe" in results[layers]["caption"]
 
 
