@@ -60,9 +60,7 @@ def test_the_study_can_be_planned(line, tmp_path):
         pytest.skip("conda is not installed")
     line = [word for word in line if word != "--conda-create-envs-only"]  # It builds them even in a dry run.
     orchard = photo_folder(tmp_path / "orchard", [1, 2, 3])["path"]
-    cells = photo_folder(tmp_path / "photos/cells", [1, 2, 3])["path"]
-    table = Path(cells, "metadata.csv")
-    table.write_text(re.sub(r"(?m)^([^,]+\.png),[^,]+", r"\1,RBC", table.read_text()))
+    photo_folder(tmp_path / "photos/cells", [1, 2, 3], labels=["RBC"])
     for page in PAGES:
         for text, name in re.findall(r"```yaml\n(study: (\w+)\n.*?)```", page.read_text(), re.S):
             (tmp_path / f"{name}.yaml").write_text(text.replace("/full/path/to/orchard", orchard))
@@ -74,6 +72,7 @@ def test_the_study_can_be_planned(line, tmp_path):
 def test_the_walk_through_leads_to_an_exported_model(tiny, tmp_path):
     where, small = checkout(tmp_path), tiny_study(tiny, datasets=["baseline", "training"])
     small["repair"] |= {"methods": ["rows", "counter"], "counter": {"scenes": 6, "validation_scenes": 2, "steps": 3}}
+    small["repair"]["counter"] |= {"max_count": 6}
     small["stimuli"]["side-effects"] |= {"chains": 1}
     for name, keys in (("catalog", {"catalog": small.pop("catalog")}), ("first", small)):
         file = tmp_path / f"config/{name}.yaml"

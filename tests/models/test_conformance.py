@@ -99,7 +99,8 @@ def test_an_exported_head_survives_loading_and_tying(load, name, tmp_path):
 
     prompts = model.prepare(IMAGES[:1], [QUESTIONS[0][:1]])
     (context,) = model.read(prompts)
-    expected, _, (states,), _ = model.generate(context, 4, lambda states: head.logits(states, model.head(states)))
+    ours = model.generate(context, 4, lambda states: head.logits(states, model.head(states)))
+    expected, (states,) = ours.texts, ours.states
     generated = plain.generate(**prompts.inputs[0], max_new_tokens=len(states), do_sample=False, repetition_penalty=1.0)
     reply = generated[:, context.mask.shape[1] :]
     assert model.prompter.tokenizer.batch_decode(reply, skip_special_tokens=True) == expected

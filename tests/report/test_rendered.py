@@ -17,6 +17,8 @@ from tests.report.made_up import write_study
 from tests.report.reading import visible
 from tests.workflow.studies import photo_folder
 
+pytestmark = pytest.mark.xdist_group("rendered")
+
 TEN = [f"llava-interleave-qwen-{size}b" for size in range(1, 11)]
 WIDTHS = (1280, 390)
 COUNTS = [3, 1, 3, 2, 8, 12, 3, 5]

@@ -38,7 +38,8 @@ def snakemake_command(arguments: Sequence[str], snakefile: str = "Snakefile") ->
 def _driver_command(arguments: Sequence[str], snakefile: str) -> list[str]:
     """A user's profile may be for a cluster, and have a rate limit of its own."""
     root = workflow_root()
-    rate_limit = [] if "SNAKEMAKE_PROFILE" in os.environ else _RATE_LIMIT
+    has_profile = "SNAKEMAKE_PROFILE" in os.environ or "--profile" in arguments
+    rate_limit = [] if has_profile else _RATE_LIMIT
     return [
         sys.executable,
         str(root / "workflow/scripts/driver.py"),

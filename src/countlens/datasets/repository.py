@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 
 from countlens.core.digests import list_files
 from countlens.core.errors import InputError
-from countlens.datasets.locations import is_url, local_place
 
 WORKERS = 8
 
@@ -51,23 +50,10 @@ class Repository(ABC):
         return {name: self.root / name for name in names if (self.root / name).is_file()}
 
 
-class _Local(Repository):
+class LocalRepository(Repository):
     @cached_property
     def names(self) -> list[str]:
         return [file.relative_to(self.root).as_posix() for file in list_files(str(self.root))]
-
-
-def open_repository(location: str) -> Repository:
-    """`location` is the path or the URL of a dataset, or of its one table."""
-    root = local_place(location)
-    if not is_url(location):
-        if not root.exists():
-            raise InputError(f"There is no folder or file {location}. Relative paths start at {Path.cwd()}.")
-        return _Local(root.parent, root.name) if root.is_file() else _Local(root, None)
-
-    from countlens.datasets.remote import open_remote  # The network's libraries are slow to import.
-
-    return open_remote(location)
 
 
 def matching(names: Iterable[str], pattern: str) -> list[str]:

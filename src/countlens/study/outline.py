@@ -82,5 +82,5 @@ def category_of(figure: str) -> str:
     """The question that a figure answers. It is numbered, since Snakemake's report sorts its categories."""
     for number, (question, topics) in enumerate(SECTIONS.items(), 1):
         if topic_of(figure) in topics:
-            return f"{number}. {question}"
+            return f"{number:02}. {question}"
     raise KeyError(f"No analysis has a section for the figure {figure}.")

@@ -6,9 +6,10 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from countlens.core.errors import InputError
 from countlens.datasets.locations import describe, is_url
+from countlens.datasets.opening import open_repository
 from countlens.datasets.photos.metadata import photo_path
 from countlens.datasets.photos.question import Corners, Question
-from countlens.datasets.repository import Repository, open_repository
+from countlens.datasets.repository import Repository
 from countlens.datasets.specs import Benchmark
 from countlens.datasets.tables import read_text
 

@@ -13,6 +13,7 @@ from countlens.core.prompts import fill
 from countlens.datasets.cells import refuse_faults
 from countlens.datasets.file import DatasetStamp, write_dataset
 from countlens.datasets.locations import describe, is_url
+from countlens.datasets.opening import open_repository
 from countlens.datasets.photos import fsc147
 from countlens.datasets.photos.details import note_misplaced, upright_boxes
 from countlens.datasets.photos.embedded import PhotoReader
@@ -23,7 +24,7 @@ from countlens.datasets.photos.question import Question
 from countlens.datasets.photos.repeats import note_contradictions
 from countlens.datasets.photos.shipped import read_shipped
 from countlens.datasets.photos.splits import draw_sample, settle_splits
-from countlens.datasets.repository import Repository, open_repository
+from countlens.datasets.repository import Repository
 from countlens.datasets.specs import Benchmark, Downloads
 
 _LINK_HASH = "image_sha256"

@@ -9,11 +9,12 @@ from pathlib import Path
 from countlens.core.errors import InputError
 from countlens.datasets.detection.folder import Folder
 from countlens.datasets.locations import describe, is_url
+from countlens.datasets.opening import open_repository
 from countlens.datasets.photos.embedded import image_columns
 from countlens.datasets.photos.metadata import METADATA_FILES
 from countlens.datasets.photos.shipped import ShippedQuestions, read_shipped, split_of_table
 from countlens.datasets.photos.splits import listing
-from countlens.datasets.repository import Repository, find_photos, matching, open_repository
+from countlens.datasets.repository import Repository, find_photos, matching
 from countlens.datasets.specs import PhotoFolder
 
 _HEAD_BYTES = 2**20
