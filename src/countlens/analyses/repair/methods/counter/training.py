@@ -3,6 +3,7 @@
 import itertools
 import logging
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -98,7 +99,7 @@ def train_finder(
     search = Search(encoding, data, on_trial, max(round(_TRIAL_SHARE * settings.steps), 1), seed)
     view = search.best_view(scale)
 
-    examples = _within(settings.max_tiles, shuffled, encoding, view.scale)
+    examples = _within(settings.max_tiles, shuffled, encoding, view.scale, data.is_drawn)
     copies = [] if data.is_drawn else flipped_copies(examples, encoding, view)
     projection = encoding.projection(on_trial, view)
     images = []
@@ -165,17 +166,29 @@ def learn(
     return heads, classes, held_out_counts
 
 
-def _within(max_tiles: int, shuffled: Sequence[Example], encoding: Encoding, scale: Scale) -> list[Example]:
-    """The first examples, until they have so many tiles. But there are always some to validate on."""
+def _within(
+    max_tiles: int, shuffled: Sequence[Example], encoding: Encoding, scale: Scale, is_drawn: bool
+) -> list[Example]:
+    """The first examples, until they have so many tiles.
+
+    After those it takes only what a class still lacks: one part that shows it to learn from, and one to validate on.
+    The parts of drawn scenes are their splits, and those of photos their groups.
+    """
     chosen: list[Example] = []
+    parts: set[str] = set()
+    parts_showing: dict[int, set[str]] = defaultdict(set)  # By a class's number
     tiles = 0
     for example in shuffled:
-        can_validate = len({one.group for one in chosen}) > 1 and len({one.split for one in chosen}) > 1
-        if tiles >= max_tiles and can_validate:
-            log.warning("`max_tiles` leaves out %d of %d images.", len(shuffled) - len(chosen), len(shuffled))
-            break
-        chosen.append(example)
-        tiles += encoding.tiles(example, scale)
+        part = example.split if is_drawn else example.group
+        shown = [parts_showing[index] for index, boxes in example.boxes.items() if len(boxes)]
+        is_needed = any(len(known) < 2 and part not in known for known in (parts, *shown))
+        if tiles < max_tiles or is_needed:
+            chosen.append(example)
+            tiles += encoding.tiles(example, scale)
+            for known in (parts, *shown):
+                known.add(part)
+    if len(chosen) < len(shuffled):
+        log.warning("`max_tiles` leaves out %d of %d images.", len(shuffled) - len(chosen), len(shuffled))
     return chosen
 
 
