@@ -25,7 +25,7 @@ BOXES = [[0.1, 0.6, 0.3, 0.8], [0.6, 0.1, 0.8, 0.3]]  # Two cats in each photo
 SPARSE = {"datasets": ["mine"], "stimuli": {"mine": {"kind": "chains", "counts": [5, 20, 50]}}}
 
 
-def tables(folder, by_way, checkpoint="org/seer", scale=None, boxes=BOXES):
+def tables(folder, by_way, checkpoint="org/seer", scale=None, boxes=BOXES, counts=2):
     """`by_way` has the cells of each way's answers: a list of N, or one value for all."""
     ids = [str(index) for index in range(N)]
     dataset, details, answers = (
@@ -33,7 +33,7 @@ def tables(folder, by_way, checkpoint="org/seer", scale=None, boxes=BOXES):
         folder / "d/baseline.parquet",
         folder / "m/baseline.parquet",
     )
-    samples = pd.DataFrame({"id": ids, "label": "cats", "count": 2, "group": ids})
+    samples = pd.DataFrame({"id": ids, "label": "cats", "count": counts, "group": ids})
     write_dataset(dataset, samples, [("a.png", photo(2))] * N, DatasetStamp(photos=True))
     write_parquet(details, pd.DataFrame({"id": ids, "boxes": json.dumps(boxes)}), Stamp())
     usual = {"id": ids, "question": "How many?", "truth": 2, "cut_off": False}
@@ -197,3 +197,13 @@ def test_points_are_counted_but_not_placed_where_that_cannot_be_known(tmp_path, 
 def test_the_analysis_runs_only_where_a_way_is_added(asking, names):
     results = Ways(Plan(load_config({"asking": asking}))).results()
     assert [path for path in results if path.endswith(".csv")] == [f"results/tables/{name}.csv" for name in names]
+
+
+def test_photos_with_a_count_of_zero_do_not_pass_for_labels_with_places(tmp_path):
+    made = tables(tmp_path, pointing("(2, 7), (7, 2)"), scale=10, boxes=[], counts=[0, 2] * (N // 2))
+    assert list(made["way_points"]["why_unscored"]) == ["the labels give no places"]
+
+
+def test_a_benchmarks_points_and_held_out_split_are_read():
+    plan = Plan(load_config({"datasets": ["fsc147-train"], "asking": {"point-then-count": {}}}))
+    assert Ways(plan).inputs()["details"] == ["results/photos/fsc147-train.parquet"]

@@ -44,9 +44,7 @@ class Checkpoints(Analysis):
         return {
             "answers": [answers_file(model, dataset) for model, dataset in sorted(pairs)],
             "datasets": dataset_files(datasets),
-            "details": [
-                PHOTO_DETAILS.format(dataset=name) for name in sorted(datasets & self.plan.config.photos.keys())
-            ],
+            "details": [PHOTO_DETAILS.format(dataset=name) for name in self.plan.described if name in datasets],
         }
 
     def figures(self) -> list[str]:

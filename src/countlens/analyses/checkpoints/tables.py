@@ -9,10 +9,9 @@ import pandas as pd
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.checkpoints.plan import Runs
-from countlens.core.parquet import read_frame
 from countlens.models.specs import checkpoint_name
 from countlens.scoring import intervals
-from countlens.scoring.answers import load_datasets, load_scored
+from countlens.scoring.answers import in_chosen_splits, load_datasets, load_scored
 from countlens.scoring.writing import write_tables
 
 
@@ -51,11 +50,7 @@ class Point:
 
 def write(inputs: Inputs, runs: Runs, outputs: list[Path]) -> None:
     """The job. Which model is which step stands in the config alone, so the rule passes that on as `runs`."""
-    scored = load_scored(inputs["answers"], load_datasets(inputs["datasets"]))
-    for details in inputs["details"]:
-        questions = read_frame(details)
-        unscored = questions.loc[~questions["scored"], "id"]
-        scored = scored[(scored["dataset"] != details.stem) | ~scored["id"].isin(unscored)]
+    scored = in_chosen_splits(load_scored(inputs["answers"], load_datasets(inputs["datasets"])), inputs["details"])
     write_tables({"checkpoints": checkpoints_table(scored, runs)}, outputs)
 
 

@@ -10,11 +10,12 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from countlens.datasets.roles import BASELINE, CLUSTERED, DISTRACTORS, NOT_TESTS, SCATTERED
-from countlens.inference.specs import CLOSED, OPEN
+from countlens.inference.specs import CLOSED, OPEN, REWORDED
 from countlens.scoring import intervals
 from countlens.scoring.answers import asked_alike
 from countlens.scoring.certainty import holm
 from countlens.scoring.metrics import typed_table_by
+from countlens.scoring.way_pairs import corrected_p_values
 
 _SCENE = ["label", "group", "truth"]  # The target, the layout and the count
 _CALIPER = 0.25  # In cells, how much two matched layouts may differ in their distance from the centre
@@ -81,10 +82,16 @@ def same_scenes(first: pd.DataFrame, second: pd.DataFrame) -> tuple[pd.DataFrame
 def comparisons_table(scored: pd.DataFrame) -> pd.DataFrame:
     """For each model, what another way of asking, distractors and the objects' spacing do to its accuracy.
 
-    `p_holm` is the p-value, corrected for all rows of the table.
+    `p_holm` is the p-value, corrected for all rows of the table. A difference that way_comparisons.csv has too gets
+    that table's `p_holm`, so that it is clear in both or in neither.
     """
     table = typed_table_by(scored, ["model"], ConditionComparison, _compare_conditions)
-    return table.assign(p_holm=holm(table["p_value"]))
+    of_ways = corrected_p_values(scored)
+    p_values = []
+    for model, comparison, own in zip(table["model"], table["comparison"], holm(table["p_value"]), strict=True):
+        conditions = frozenset(comparison.split(" - "))
+        p_values.append(of_ways.get((model, BASELINE, conditions), own))
+    return table.assign(p_holm=p_values)
 
 
 def _compare_conditions(answers: pd.DataFrame) -> Iterator[ConditionComparison]:
@@ -108,7 +115,7 @@ def _compare_conditions(answers: pd.DataFrame) -> Iterator[ConditionComparison]:
 
 def _conditions(answers: pd.DataFrame) -> Iterator[_Conditions]:
     """Each pair of conditions to compare. Both sides are empty where the study lacks one."""
-    main = CLOSED if (answers["prompt"] == CLOSED).any() else OPEN  # The closed question can be switched off.
+    main = _main_way(answers)
 
     def of_dataset(name: str) -> pd.DataFrame:
         return answers[(answers["dataset"] == name) & (answers["prompt"] == main)]
@@ -131,6 +138,12 @@ def _conditions(answers: pd.DataFrame) -> Iterator[_Conditions]:
     scattered = of_dataset(SCATTERED)
     yield _Conditions(comparison, "all", *same_scenes(clustered, scattered))
     yield _Conditions(comparison, "matched distance", *_match_distance(clustered, scattered))
+
+
+def _main_way(answers: pd.DataFrame) -> str:
+    """The closed question. Where that is switched off, the open one, or else the first way that the config adds."""
+    asked: set[str] = set(answers.loc[~answers["dataset"].isin(NOT_TESTS), "prompt"])
+    return min(asked, key=lambda name: (name != CLOSED, name != OPEN, name == REWORDED, name), default=CLOSED)
 
 
 def _match_distance(clustered: pd.DataFrame, scattered: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

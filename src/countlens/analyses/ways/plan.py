@@ -33,7 +33,7 @@ class Ways(Analysis):
         return {
             "answers": [answers_file(model, dataset) for model, dataset in asked],
             "datasets": dataset_files(datasets),
-            "details": [PHOTO_DETAILS.format(dataset=name) for name in sorted(datasets & set(self.plan.config.photos))],
+            "details": [PHOTO_DETAILS.format(dataset=name) for name in self.plan.described if name in datasets],
         }
 
     def needs(self) -> dict[str, object]:

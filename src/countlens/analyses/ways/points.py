@@ -117,6 +117,8 @@ def points_table(
 def _truths(dataset: Dataset, details: Path | None) -> dict[str, _Truth]:
     """By id. Samples whose objects have no known places are missing."""
     boxes = true_boxes(dataset.samples, dataset.stamp, details)
+    if not any(boxes.values()):  # Labels that give only counts have an empty list of boxes for each count of 0.
+        return {}
     positions = np.flatnonzero(dataset.samples["id"].isin(list(boxes))).tolist()
     return {one.id: _Truth(boxes[one.id], upright_size(one.image)) for one in stream_samples(dataset.file, positions)}
 

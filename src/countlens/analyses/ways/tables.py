@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
 
 import pandas as pd
 
 from countlens.analyses.analysis import Inputs
 from countlens.analyses.ways.points import points_table
 from countlens.core.stamps import read_stamp
-from countlens.inference.specs import CLOSED, OPEN, AnswersStamp
+from countlens.inference.specs import AnswersStamp
 from countlens.inference.tiles import decode_tiles
 from countlens.scoring import intervals
 from countlens.scoring.answers import in_chosen_splits, load_datasets, load_scored
 from countlens.scoring.certainty import Change, Interval, holm
 from countlens.scoring.metrics import RUN, capped_errors, error_cap, typed_table_by
+from countlens.scoring.way_pairs import way_pairs
 
 _USAGE = ["prompt_tokens", "completion_tokens"]
 
@@ -100,11 +100,8 @@ def _summarise(run: pd.DataFrame) -> WaySummary:
 
 
 def _compare(answers: pd.DataFrame) -> Iterator[WayComparison]:
-    """Of one model on one dataset. The built-in ways come first, so that they are what is subtracted."""
-    ways = sorted(answers["prompt"].unique(), key=lambda name: (name != CLOSED, name != OPEN, name))
-    for other, way in combinations(ways, 2):
-        first, second = (answers[answers["prompt"] == name] for name in (way, other))
-        both = first.merge(second, on=["id", "group"], suffixes=("", "_other"), validate="one_to_one")
+    """Of one model on one dataset."""
+    for way, other, both in way_pairs(answers):
         groups = both["group"]
         correct, other_correct = both["correct"].astype(bool), both["correct_other"].astype(bool)
         accuracy = intervals.difference(correct, groups, other_correct, groups)
