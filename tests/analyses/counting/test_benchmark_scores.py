@@ -45,11 +45,11 @@ def study(name, layout, **entry):
     return plan, dataset, details
 
 
-def scored(name, layout, replies, model=MODEL, **entry):
+def scored(name, layout, replies, model=MODEL, prompt="open", **entry):
     """The table by subset, and all that is said. A question with the reply None was not asked."""
     plan, dataset, details = study(name, layout, **entry)
     answers = read_samples(dataset)[0].rename(columns={"count": "truth"}).assign(raw=replies).dropna(subset="raw")
-    table = benchmark_table(score(answers).assign(model=model, dataset=name, prompt="open"), [details])
+    table = benchmark_table(score(answers).assign(model=model, dataset=name, prompt=prompt), [details])
     (finding,) = benchmark_findings(FINDINGS(plan, {"benchmark_scores": table}), model)
     return table.set_index("subset"), " ".join([finding.headline, *finding.details])
 
@@ -69,11 +69,22 @@ def test_fsc147_charges_an_unread_answer_as_zero_and_a_runaway_in_full():
         (["8", "40", None], {"split_sizes": {"test": 3}}, "has 3 questions, and 2 were scored"),
         (["8", "40"], {"split_sizes": {"test": 3}, "sample": 2}, "has 3 questions, and 2 were scored"),
         (["8", "40", "13"], {"split_sizes": {"test": 3}, "model": "siglip-base"}, "dual encoder"),
+        (["8", "40", "13"], {"split_sizes": {"test": 3}, "prompt": "tiles"}, "not in the benchmark's own wording"),
     ],
 )
 def test_nothing_but_the_whole_split_is_set_beside_published_results(replies, keys, reason):
     _, said = scored("fsc147", shipped.fsc147, replies, **keys)
     assert reason in said and COMPARABLE not in said
+
+
+def test_another_tools_answers_are_not_vouched_for():
+    table, _ = scored("fsc147", shipped.fsc147, ["8", "40", "13"], split_sizes={"test": 3})
+    Path("log.csv").write_text("id,answer\n")
+    entry = {"kind": "logged", "log": "log.csv", "columns": {"id": "id", "answer": "answer"}}
+    plan = Plan(load_config({"models": ["theirs"], "datasets": ["fsc147"], "catalog": {"theirs": entry}}))
+    scores = table.reset_index().assign(model="theirs")
+    (finding,) = benchmark_findings(FINDINGS(plan, {"benchmark_scores": scores}), "theirs")
+    assert "another tool asked" in finding.headline and COMPARABLE not in finding.headline
 
 
 def test_countqa_is_scored_exactly_and_within_5_and_10_percent():

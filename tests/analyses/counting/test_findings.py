@@ -2,7 +2,7 @@ import pytest
 
 from countlens.analyses.counting.findings import FINDINGS
 from countlens.analyses.counting.wording import Run
-from tests.analyses.wording import default_plan, findings
+from tests.analyses.wording import default_plan, findings, in_full, plan_of
 
 
 def run(dataset, prompt, **cells):
@@ -105,3 +105,30 @@ def test_a_users_own_way_of_asking_is_named_after_the_built_in_ones():
     accuracy = [run("baseline", "brief", accuracy=30, chance=25), run("baseline", "closed")]
     (finding,) = findings(FINDINGS, accuracy=accuracy).of("m")
     assert finding.headline.endswith("from, and 30% (21 to 37) when asked in the way called brief. A guess gets 11%.")
+
+
+@pytest.mark.parametrize(
+    ("dataset", "prompt", "advice"),
+    [
+        ("baseline", "open", "try another `prompts.instruction`."),
+        ("baseline", "tiles", "try another `prompts.instruction`."),
+        ("baseline", "reworded", "try another `prompts.reworded`."),
+        ("baseline", "brief", "try another `asking.brief.prompt`."),
+        ("baseline", "step-by-step", "in place of step-by-step."),
+        ("tallyqa", "open", "try another `benchmarks.tallyqa.prompt`."),
+        ("tallyqa", "tiles", "whose `prompt` holds {question}."),
+    ],
+)
+def test_the_advice_names_the_setting_that_words_the_prompt(dataset, prompt, advice):
+    plan = plan_of("m", asking={"open": True, "tiles": {}, "step-by-step": {}, "brief": {"prompt": "{question}"}})
+    row = {"model": "m", "dataset": dataset, "prompt": prompt, "n": 2, "unread": 50, "cut_off": 0, "rules_disagree": 0}
+    (warning,) = findings(FINDINGS, plan, readability=[row]).warnings()
+    assert warning.endswith(advice)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "unread", "is_said"), [("fsc147", 1, False), ("fsc147", 0, True), ("countqa", 1, True)]
+)
+def test_no_other_mae_stands_beside_a_benchmarks_own(dataset, unread, is_said):
+    found = findings(FINDINGS, accuracy=[run(dataset, "open")], errors=[errors(dataset, unread=unread)])
+    assert ("1.86" in in_full(found.of("m"))) == is_said

@@ -95,7 +95,12 @@ class _Run:
             return f"A dual encoder chooses among options that are made from the true counts, {unlike}."
         if self.benchmark.subsets and not self.subsets:
             return f"This copy lacks the column {self.benchmark.subsets.columns[0]}, {unlike}."
-        return f"The whole {split} split was scored ({n:,} questions), so this can stand beside published results."
+        whole = f"The whole {split} split was scored ({n:,} questions)"
+        if self.kind.logged:
+            return f"{whole}, but another tool asked them. Check its prompt before setting this beside others."
+        if self.pooled.prompt != OPEN:
+            return f"{whole}, but not in the benchmark's own wording. Name the way of asking when you quote this."
+        return f"{whole}, so this can stand beside published results."
 
     def details(self) -> Iterator[str]:
         metrics, score = self.benchmark.metrics, self.pooled
@@ -107,5 +112,5 @@ class _Run:
         elif "smape" in metrics:
             rule = "costs 100"
         yield f"An answer that gives no count {rule}. Of its {score.n:,} answers, {score.unread:,} gave none."
-        if self.benchmark.remark and score.whole_split:
+        if self.benchmark.remark and score.whole_split and not self.kind.logged:
             yield self.benchmark.remark

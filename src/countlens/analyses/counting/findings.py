@@ -97,6 +97,10 @@ class CountingFindings(Findings):
     def _is_baseline_or_photos(self, dataset: str) -> bool:
         return dataset == BASELINE or self.plan.is_photos(dataset)
 
+    def _has_own_mae(self, dataset: str) -> bool:
+        benchmark = self.plan.config.benchmarks.get(dataset)
+        return benchmark is not None and "mae" in benchmark.metrics
+
     def _where(self, dataset: str) -> str:
         kind = "photos" if self.plan.is_photos(dataset) else "drawn scenes"
         return f"the {kind} called {dataset}"
@@ -112,6 +116,8 @@ class CountingFindings(Findings):
         errors = []
         if self.plan.is_photos(dataset):
             errors = [row for row in self.rows("errors", Errors, model) if row.dataset == dataset]
+        if self._has_own_mae(dataset):  # That leaves out no answer, so an MAE without some would be a second figure.
+            errors = [row for row in errors if not row.left_out]
 
         splits = f" ({runs[0].splits})" if runs[0].splits else ""
         accuracy = Accuracy(runs, self._where(dataset) + splits, self.rows("errors", Errors, model))

@@ -6,6 +6,8 @@ from countlens.analyses.counting.served import explains_unread
 from countlens.analyses.counting.wording import Errors
 from countlens.analyses.plan import Plan
 from countlens.datasets.roles import NOT_TESTS
+from countlens.inference.specs import OPEN, REWORDED
+from countlens.inference.ways import TILES, added_entries
 from countlens.models.specs import written_name
 from countlens.scoring.image_wording import Dependence, Outcome
 from countlens.scoring.words import TableRow, counted
@@ -72,12 +74,11 @@ def unreadable(model: str, runs: Sequence[ReadabilityRow], plan: Plan) -> Iterat
     else:
         ending = f"{limit} may have cut some off"
 
-    is_own_way = worst.prompt in plan.config.asking
+    is_own_way = worst.prompt in added_entries(plan.config.asking)
     if not cut_off and explains_unread(worst.server):
         advice = "see the warning about the server's replies"
     elif all(recorded) and not cut_off:
-        prompt_key = f"asking.{worst.prompt}.prompt" if is_own_way else "prompts.instruction"
-        advice = f"try another `{prompt_key}`"
+        advice = _other_wording(worst, plan)
     else:
         section = f"asking.{worst.prompt}" if is_own_way else f"catalog.{written_name(model, plan.config.catalog)}"
         switch = "body" if plan.kind(model).served else "template_options"
@@ -86,6 +87,26 @@ def unreadable(model: str, runs: Sequence[ReadabilityRow], plan: Plan) -> Iterat
         f"Of {total} answers by {model}, {_part(unread, total)} could not be read and count as wrong, and {ending}. "
         f"For example, on {worst.dataset}: {worst.examples}. To change that, {advice}."
     )
+
+
+def _other_wording(run: ReadabilityRow, plan: Plan) -> str:
+    """Advice that names the setting which words this run's prompt."""
+    entry = added_entries(plan.config.asking).get(run.prompt)
+    benchmark = plan.config.benchmarks.get(run.dataset)
+    if entry and entry.prompt is not None:
+        return f"try another `asking.{run.prompt}.prompt`"
+    if entry and run.prompt != TILES:  # Only the tiles are asked with the built-in instruction.
+        return f"try another way under `asking`, with a `prompt` of your own, in place of {run.prompt}"
+    if run.prompt == REWORDED:
+        return "try another `prompts.reworded`"
+    if run.prompt == OPEN and benchmark and benchmark.prompt:
+        return f"try another `benchmarks.{run.dataset}.prompt`"
+    if run.dataset in plan.config.photos or (benchmark and benchmark.is_read_by_question):
+        return (
+            "try another `prompts.instruction`, or for photos with their own questions, which are asked as written, "
+            "add a way under `asking` whose `prompt` holds {question}"
+        )
+    return "try another `prompts.instruction`"
 
 
 def read_two_ways(model: str, runs: Sequence[ReadabilityRow]) -> Iterator[str]:
