@@ -167,3 +167,9 @@ def test_a_real_comment_or_a_quoted_hash_is_fine(tmp_path, capsys):
     path.write_text("prompts:\n  instruction: Give the # only\n")
     read_yaml(path)
     assert "just 'Give the'" in capsys.readouterr().err
+
+
+def test_tiles_are_asked_in_a_benchmarks_own_wording():
+    plan = Plan(load_config({"datasets": ["fsc147"], "asking": {"tiles": {}}}))
+    (tiles,) = plan.further_ways("smolvlm-500m", "fsc147")
+    assert tiles.template == "How many {label} are there? Answer with only an integer."

@@ -16,8 +16,28 @@ from countlens.datasets.photos.size import most_images
 from countlens.datasets.roles import BASELINE, NOT_TESTS, QUANTIFIER_SCENES, RECOGNITION, SCENES, SIDE_EFFECTS, TRAINING
 from countlens.datasets.scenes.stimuli import scene_set
 from countlens.datasets.specs import Benchmark, SceneSet
-from countlens.inference.specs import CLOSED, OPEN, REWORDED, SERVED_TOKENS, Asking, Factor, Keep, Showing, WayOfAsking
-from countlens.inference.ways import added_entries, built_in_way, caption_way, has_gaps, is_on, own_way, switched_on
+from countlens.inference.specs import (
+    CLOSED,
+    OPEN,
+    REWORDED,
+    SERVED_TOKENS,
+    Asking,
+    AskingKeys,
+    Factor,
+    Keep,
+    Showing,
+    WayOfAsking,
+)
+from countlens.inference.ways import (
+    TILES,
+    added_entries,
+    built_in_way,
+    caption_way,
+    has_gaps,
+    is_on,
+    own_way,
+    switched_on,
+)
 from countlens.models.counter.file import is_counter, read_base
 from countlens.models.kinds import ModelKind
 from countlens.models.logged import Log
@@ -290,12 +310,17 @@ class Plan:
         for name, keys in added_entries(self.config.asking).items():
             applies = dataset not in NOT_TESTS if keys.datasets is None else dataset in keys.datasets
             if applies:
-                ways.append(
-                    own_way(
-                        name, keys, prompts, limit, self.entry(model).base_checkpoint or self.entry(model).checkpoint
-                    )
-                )
+                ways.append(self._own_way(name, keys, model, dataset))
         return tuple(ways)
+
+    def _own_way(self, name: str, keys: AskingKeys, model: str, dataset: str) -> WayOfAsking:
+        """The shipped tiles ask what the open question asks, also in a benchmark's own wording."""
+        entry = self.entry(model)
+        checkpoint = entry.base_checkpoint or entry.checkpoint
+        way = own_way(name, keys, self.config.prompts, self.max_new_tokens(model), checkpoint)
+        if name == TILES and keys.prompt is None:
+            return way.model_copy(update={"prompt": self._built_in_way(OPEN, model, dataset).prompt})
+        return way
 
     def main_asking(self, model: str, dataset: str) -> Asking:
         """The main ways alone, with no states kept."""
