@@ -4,6 +4,7 @@ import re
 import jsonschema
 import pytest
 
+from countlens.analyses.plan import Plan
 from countlens.core.digests import list_files
 from countlens.core.errors import InputError
 from countlens.study.loading import load_config, workflow_root
