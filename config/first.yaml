@@ -9,9 +9,6 @@ stimuli:
     kind: independent
     objects: [magenta circle, green triangle]
     chains: 3
-  training:
-    objects: [white circle, blue plus]
-    chains: 3
   side-effects:
     counts: [0, 10, 12]
     chains: 1
