@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from countlens.analyses.counting.warnings import ReadabilityRow, unreadable
 from countlens.analyses.plan import Plan
 from countlens.analyses.ways.figures import draw
 from countlens.analyses.ways.findings import FINDINGS
@@ -104,6 +105,25 @@ def test_no_way_is_said_to_win_without_a_clear_difference(tmp_path, steps, openi
     found = worded(tables(tmp_path, {"open": right_in(2), "steps": steps}))
     (answer,) = found.answers()
     assert answer.text.startswith(opening) and "beats" not in in_full(found.of("m"))
+
+
+def test_a_way_that_gives_no_counts_does_not_hide_the_others_or_pass_for_bad_counting(tmp_path):
+    silent = {"raw": "Cats."}
+    (answer,) = worded(tables(tmp_path, {"open": right_in(2), "steps": right_in(11), "mute": silent})).answers()
+    assert "steps (92% right) beats open (17%)" in answer.text and "mute" not in answer.text
+    (answer,) = worded(tables(tmp_path, {"steps": right_in(11), "mute": silent})).answers()
+    assert answer.text.endswith("In the way mute, 100% of its answers can't be counted.")
+
+
+@pytest.mark.parametrize(("cut_off", "lists_none"), [(5, True), (90, False)])
+def test_more_tokens_are_advised_only_where_lists_of_points_were_cut_off(cut_off, lists_none):
+    plan = Plan(load_config({"asking": {"point-then-count": {}}}))
+    run = ReadabilityRow(
+        dataset="baseline", prompt="point-then-count", n=100, unread=100, cut_off=cut_off, rules_disagree=0
+    )
+    (warning,) = unreadable("smolvlm-500m", [run], plan)
+    assert ("most of its replies list none" in warning) == lists_none
+    assert ("raise `max_new_tokens`" in warning) != lists_none
 
 
 def test_a_closed_question_with_sparse_options_wins_no_comparison(tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from countlens.analyses.plan import Plan
 from countlens.core.specs import Spec
+from countlens.datasets.specs import Benchmark, PhotoFolder, SceneKeys
 
 NamePairs = tuple[tuple[str, str], ...]
 
@@ -23,6 +24,7 @@ def display_names(plan: Plan) -> DisplayNames:
         base, *repairs = model.split("+")
         models[model] = " + ".join([plan.entry(model).display_name or base, *repairs])
 
+    entries: dict[str, SceneKeys | Benchmark | PhotoFolder]
     entries = {**plan.config.stimuli, **plan.config.benchmarks, **plan.config.photos}
     datasets = {name: entries[name].display_name or name for name in plan.datasets}
     return DisplayNames(models=_told_apart(models), datasets=_told_apart(datasets))

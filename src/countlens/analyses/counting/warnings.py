@@ -65,6 +65,13 @@ def unreadable(model: str, runs: Sequence[ReadabilityRow], plan: Plan) -> Iterat
             f"on {worst.dataset}: {worst.examples}. Check that `columns.answer` names the model's replies."
         )
         return
+    if _lists_no_points(model, worst, plan):
+        yield (
+            f"Of {total} answers by {model}, {_part(unread, total)} could not be read and count as wrong. The way "
+            f"{worst.prompt} counts points, and on {worst.dataset} most of its replies list none: {worst.examples}. "
+            "way_points.csv scores the numbers that they state."
+        )
+        return
     limit = f"the limit of {worst.max_new_tokens} tokens" if worst.max_new_tokens else "the limit of tokens"
     recorded = [run.cut_off is not None for run in runs]
     if all(recorded):
@@ -87,6 +94,12 @@ def unreadable(model: str, runs: Sequence[ReadabilityRow], plan: Plan) -> Iterat
         f"Of {total} answers by {model}, {_part(unread, total)} could not be read and count as wrong, and {ending}. "
         f"For example, on {worst.dataset}: {worst.examples}. To change that, {advice}."
     )
+
+
+def _lists_no_points(model: str, run: ReadabilityRow, plan: Plan) -> bool:
+    """Whether points were asked for, and most replies ended by themselves without any."""
+    pointing = [way.name for way in plan.further_ways(model, run.dataset) if way.read == "points"]
+    return run.prompt in pointing and run.unread - (run.cut_off or 0) > 50
 
 
 def _other_wording(run: ReadabilityRow, plan: Plan) -> str:

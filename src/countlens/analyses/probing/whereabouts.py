@@ -175,7 +175,9 @@ class Evidence:
         for stage, probe in self._by_stage():
             marks.append(Mark(f"A probe on {stage.place}", probe.accuracy, probe.interval, self.model))
         if self.best.dataset == BASELINE or not marks:
-            marks.append(Mark("The best probe", self.best.accuracy, self.best.right.interval, self.model))
+            marks.append(
+                Mark("The best probe, chosen on other images", self.best.accuracy, self.best.right.interval, self.model)
+            )
         for run in self.own:
             if run.prompt in (CLOSED, OPEN):
                 marks.append(Mark(f"Its own answers{self._way(run.prompt)}", run.accuracy, run.interval))

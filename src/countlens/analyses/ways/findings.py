@@ -12,6 +12,7 @@ from countlens.scoring.certainty import MIN_GROUPS, Interval
 from countlens.scoring.words import counted
 
 _MOST_MARKS = 12
+_MOSTLY = 50  # Percent
 
 
 class WaysFindings(Findings):
@@ -33,11 +34,12 @@ class WaysFindings(Findings):
         pairs = self._fair(self.rows("way_comparisons", Pair))
         if not pairs:
             return
+        pairs = self._mostly_read(pairs) or pairs
         shown = max(pairs, key=lambda pair: (pair.clear, pair.error_clear, abs(pair.difference)))
         ways = [way for way in self.rows("ways", Way, shown.model) if way.dataset == shown.dataset]
         where = f"{shown.model} on {shown.dataset}"
         if shown.clear:
-            answer = f"Yes: the largest clear difference is for {where}, where {shown.ranked()}."
+            answer = f"Yes: a clear difference is for {where}, where {shown.ranked()}."
             addition = _costs([way for way in ways if way.prompt in (shown.prompt, shown.other)])
         elif shown.error_clear:
             answer = f"Not clearly in accuracy, but for {where}, {shown.ranked_by_error()}."
@@ -45,6 +47,8 @@ class WaysFindings(Findings):
         else:
             answer = f"This study can't tell: {_no_difference(pairs)}."
             addition = "More groups of images, or fewer ways to compare, could show smaller differences."
+        if unread := [way for way in ways if way.prompt in (shown.prompt, shown.other) and way.unread > _MOSTLY]:
+            addition = f"In the way {unread[0].prompt}, {unread[0].unread:.0f}% of its answers can't be counted."
         marks = [Mark(way.prompt, way.accuracy, way.share.interval, way.model) for way in ways[:_MOST_MARKS]]
         chart = Chart(f"Right answers of {where}", marks)
         yield ShortAnswer(QUESTION, answer, addition, chart, datasets=(shown.dataset,))
@@ -87,6 +91,16 @@ class WaysFindings(Findings):
     def _fair(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Without those in which sparse options give one side the answer away."""
         return [pair for pair in pairs if not self._is_given_away(pair)]
+
+    def _mostly_read(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """A way that the model doesn't follow loses by the most, and would hide the differences among the others."""
+        unread = {(way.model, way.dataset, way.prompt) for way in self.rows("ways", Way) if way.unread > _MOSTLY}
+        followed = []
+        for pair in pairs:
+            sides = {(pair.model, pair.dataset, pair.prompt), (pair.model, pair.dataset, pair.other)}
+            if not sides & unread:
+                followed.append(pair)
+        return followed
 
     def _is_given_away(self, pair: Pair) -> bool:
         if not self.plan.has_sparse_options(pair.dataset):
