@@ -1,4 +1,4 @@
-"""The tables, figures and sentences about ways of asking, from answers that are written by hand."""
+"""The tables, figures and sentences about ways of asking, from made-up answers."""
 
 import json
 import math
