@@ -82,8 +82,7 @@ class ModelRecord:
 
     @classmethod
     def of(cls, name: str, source: ModelSource, revision: str, local: bool) -> "ModelRecord":
-        options = source.model_dump(exclude={"revision", "url", "base_checkpoint", "base_revision"})
-        return cls(name=name, revision=revision, local=local, **options)
+        return cls(name=name, revision=revision, local=local, **source.recorded_options())
 
     @classmethod
     def read(cls, path: Path) -> "ModelRecord":

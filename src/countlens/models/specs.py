@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -76,6 +76,10 @@ class ModelSource(Spec):
     @property
     def model_kind(self) -> ModelKind:
         return find_kind(self.kind, self.library)
+
+    def recorded_options(self) -> dict[str, Any]:
+        """The keys that the model's record holds as they are."""
+        return self.model_dump(exclude={"revision", "url", "base_checkpoint", "base_revision"})
 
     def served_revisions(self) -> list[str]:
         """A served model's revision, and after it those that the same model has where its entry is spelt otherwise.

@@ -66,8 +66,10 @@ class Judge:
 
     def _is_same_model(self, record: ModelRecord, recipe: Recipe | None, job: Job, wanted: Fetching) -> bool:
         source = wanted.source
-        options = set(type(source).model_fields) - {"checkpoint", "revision", "url"}
-        if any(getattr(record, name) != getattr(source, name) for name in options):
+        if source.base_checkpoint is not None:  # No model of format 1 inherited from another.
+            return False
+        options = source.recorded_options()
+        if any(getattr(record, name) != value for name, value in options.items() if name != "checkpoint"):
             return False
         if record.local:
             folder = Path(source.checkpoint).expanduser()
