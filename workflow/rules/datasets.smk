@@ -67,8 +67,8 @@ rule download_photos:
         "logs/datasets/{dataset}/{key}.log",
     wildcard_constraints:
         dataset=one_of(plan.config.benchmarks),
-    localrule: True
     priority: SHORT
+    localrule: True
     conda:
         ANALYSIS
     params:

@@ -21,6 +21,7 @@ TypedRow = TypeVar("TypedRow", bound="DataclassInstance")
 RUN = ["model", "dataset", "prompt"]
 """The columns that identify a run."""
 
+_LARGEST_ERROR = 1e18  # So that a runaway answer's square stays a number
 _SMALLEST_CAP = 10
 
 
@@ -79,6 +80,11 @@ def error_cap(truth: pd.Series) -> float:
 def capped_errors(scored: pd.DataFrame, cap: float | pd.Series) -> pd.Series:
     """The absolute errors up to `cap`, so that no runaway answer decides their mean. An unread answer gets the cap."""
     return (scored["predicted"] - scored["truth"]).abs().fillna(cap).clip(upper=cap)
+
+
+def charged_errors(scored: pd.DataFrame, cap: float | pd.Series) -> pd.Series:
+    """The absolute errors, with `cap` for an unread answer. Leaving that out would reward failing on hard images."""
+    return (scored["predicted"] - scored["truth"]).abs().fillna(cap).clip(upper=_LARGEST_ERROR)
 
 
 def f1_cases(truth: pd.Series, predicted: pd.Series, groups: pd.Series, count: int) -> tuple[pd.Series, pd.Series]:

@@ -39,6 +39,14 @@ def test_each_step_is_paired_with_the_first_on_the_questions_that_all_have():
     assert line.get_xydata().tolist() == [[0, 25], [20, 50], [100, 75]]
 
 
+def test_a_checkpoint_that_stops_answering_the_hard_images_does_not_get_a_smaller_error():
+    first, second, _ = STEPS.values()
+    rows = [(first, "easy", "3"), (first, "hard", "5"), (second, "easy", "3"), (second, "hard", "I can't tell.")]
+    answers = pd.DataFrame(rows, columns=["model", "id", "raw"])
+    answers = answers.assign(group=answers["id"], truth=3, dataset="baseline", prompt="open")
+    assert checkpoints_table(score(answers), {"run": STEPS})["mae"].tolist() == [(0 + 2) / 2, (0 + 10) / 2]
+
+
 @pytest.mark.parametrize(
     ("n_right", "n", "start", "declines"),
     [

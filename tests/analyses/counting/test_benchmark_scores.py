@@ -21,6 +21,7 @@ from countlens.models.counter.gate import plain_count
 from countlens.models.counter.vocabulary import PhotoClass, Vocabulary
 from countlens.scoring.answers import score
 from countlens.study.loading import load_config
+from tests.analyses.counting.test_findings import run
 from tests.datasets import shipped
 from tests.datasets.photos import patience
 
@@ -75,6 +76,33 @@ def test_fsc147_charges_an_unread_answer_as_zero_and_a_runaway_in_full():
 def test_nothing_but_the_whole_split_is_set_beside_published_results(replies, keys, reason):
     _, said = scored("fsc147", shipped.fsc147, replies, **keys)
     assert reason in said and COMPARABLE not in said
+
+
+def short_answer(*replies_of_models, **entry):
+    """What the terminal ends with, for models that give these replies to the three test photos of FSC-147."""
+    plan, dataset, details = study("fsc147", shipped.fsc147, **entry)
+    questions = read_samples(dataset)[0].rename(columns={"count": "truth"}).assign(dataset="fsc147", prompt="open")
+    models = [MODEL, "smolvlm-256m", "smolvlm2-500m"][: len(replies_of_models)]
+    of_models = [questions.assign(model=model, raw=raw) for model, raw in zip(models, replies_of_models, strict=True)]
+    scores = benchmark_table(score(pd.concat(of_models, ignore_index=True).dropna(subset="raw")), [details])
+    accuracy = pd.DataFrame([run("fsc147", "open", model=model) for model in models])
+    return next(FINDINGS(plan, {"benchmark_scores": scores, "accuracy": accuracy}).answers())
+
+
+def test_the_short_answer_is_in_the_benchmarks_own_measures():
+    answer = short_answer(["Many.", "43", "1013"], split_sizes={"test": 3})  # 8, 40 and 13
+    assert answer.answer.startswith(f"On FSC-147, {MODEL} scores MAE 337.00") and "RMSE 577.37" in answer.answer
+    assert COMPARABLE in answer.addition and [mark.value for mark in answer.chart.marks] == [337]
+
+
+def test_the_short_answer_gives_the_range_of_many_models():
+    answer = short_answer(["9", "41", "14"], ["8", "40", "13"], ["8", "40", "22"])
+    assert answer.answer == "On FSC-147, 3 models score from MAE 0.00 (smolvlm-256m) to MAE 3.00 (smolvlm2-500m)."
+    assert "has 1,190 questions, and 3 were scored" in answer.addition and COMPARABLE not in answer.text
+
+
+def test_the_short_answer_vouches_for_no_model_if_one_missed_a_question():
+    assert COMPARABLE not in short_answer(["8", "40", "13"], ["8", "40", None], split_sizes={"test": 3}).text
 
 
 def test_another_tools_answers_are_not_vouched_for():

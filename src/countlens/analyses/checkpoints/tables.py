@@ -12,6 +12,7 @@ from countlens.analyses.checkpoints.plan import Runs
 from countlens.models.specs import checkpoint_name
 from countlens.scoring import intervals
 from countlens.scoring.answers import in_chosen_splits, load_datasets, load_scored
+from countlens.scoring.metrics import charged_errors, error_cap
 from countlens.scoring.writing import write_tables
 
 
@@ -31,7 +32,7 @@ class Point:
     ci_low: float
     ci_high: float
     unparsed: float
-    mae: float  # Without the unread answers
+    mae: float  # As in results.csv, an unread answer is off by the cap.
     mae_low: float
     mae_high: float
 
@@ -71,11 +72,11 @@ def _curve(run: str, by_step: Mapping[int, str], answers: pd.DataFrame) -> Itera
     of_model = dict(list(shared.sort_values("id").groupby("model")))
     steps = {step: of_model[model] for step, model in by_step.items() if model in of_model}
     first, last = steps[min(steps)], steps[max(steps)]
+    cap = error_cap(answers["truth"])
 
     for step, own in steps.items():
         accuracy = intervals.accuracy(own["correct"], own["group"])
-        read = own[own["parsed"]]
-        mae = intervals.mean((read["predicted"] - read["truth"]).abs(), read["group"])
+        mae = intervals.mean(charged_errors(own, cap), own["group"])
         gain, over_last = _difference(own, first), _difference(own, last)
         yield Point(
             run=run,

@@ -23,6 +23,18 @@ _PHRASES: dict[Metric, str] = {
     "rmse": "RMSE {:.2f}",
     "smape": "sMAPE {:.2f}",
 }
+METRIC_NAMES: dict[Metric, str] = {
+    "accuracy": "Right answers",
+    "within_5": "Answers within 5%",
+    "within_10": "Answers within 10%",
+    "mae": "Mean absolute error",
+    "rmse": "Root of the mean squared error",
+    "smape": "sMAPE",
+}
+
+
+def is_share(metric: Metric) -> bool:
+    return "%" in _PHRASES[metric]
 
 
 class Score(TableRow):
@@ -30,6 +42,7 @@ class Score(TableRow):
 
     model_config = ConfigDict(extra="allow")
 
+    model: str
     dataset: str
     prompt: str
     subset: str
@@ -38,43 +51,72 @@ class Score(TableRow):
     unread: int
     with_points: int
 
+    def value(self, metric: Metric) -> float:
+        return float(getattr(self, metric))
+
+    def interval(self, metric: Metric) -> Interval:
+        return Interval(getattr(self, f"{metric}_low"), getattr(self, f"{metric}_high"))
+
+    def phrase(self, metric: Metric) -> str:
+        return _PHRASES[metric].format(self.value(metric))
+
     def figures(self, metrics: Sequence[Metric]) -> str:
         """For example, "MAE 12.30 (95% interval 10.10 to 14.50) and RMSE 40.00 (...)"."""
-        cells = self.model_dump()
         phrases = []
         for metric in metrics:
-            phrase = _PHRASES[metric].format(cells[metric])
-            interval = Interval(cells[f"{metric}_low"], cells[f"{metric}_high"])
-            digits = 1 if "%" in phrase else 2
+            phrase, interval = self.phrase(metric), self.interval(metric)
+            digits = 1 if is_share(metric) else 2
             phrases.append(f"{phrase} ({interval.describe(digits)})" if interval.exists else phrase)
         return listed(phrases, most=len(phrases))
 
 
 def benchmark_findings(findings: Findings, model: str) -> Iterator[Finding]:
     """One for each benchmark and way of asking. The verdict has each benchmark's own wording, or else its first."""
-    scores = findings.rows("benchmark_scores", Score, model)
-    for dataset in dict.fromkeys(score.dataset for score in scores):
-        of_dataset = [score for score in scores if score.dataset == dataset]
-        pooled = sorted((one for one in of_dataset if one.subset == ALL), key=lambda one: one.prompt != OPEN)
-        for score in pooled:
-            subsets = [one for one in of_dataset if one.prompt == score.prompt and one.subset != ALL]
-            run = _Run(findings.plan.benchmark(dataset), findings.plan.kind(model), score, subsets)
-            yield Finding(run.headline(), tuple(run.details()), in_verdict=score is pooled[0])
+    for dataset in dict.fromkeys(score.dataset for score in findings.rows("benchmark_scores", Score, model)):
+        runs = benchmark_runs(findings, model, dataset)
+        for run in runs:
+            yield Finding(run.headline(), tuple(run.details()), in_verdict=run is runs[0])
+
+
+def benchmark_runs(findings: Findings, model: str, dataset: str) -> list["BenchmarkRun"]:
+    """One for each way of asking, with the benchmark's own wording first. A dataset that is no benchmark has none."""
+    scores = [score for score in findings.rows("benchmark_scores", Score, model) if score.dataset == dataset]
+    runs = []
+    for pooled in sorted((one for one in scores if one.subset == ALL), key=lambda one: one.prompt != OPEN):
+        subsets = [one for one in scores if one.prompt == pooled.prompt and one.subset != ALL]
+        runs.append(BenchmarkRun(findings.plan.benchmark(dataset), findings.plan.kind(model), pooled, subsets))
+    return runs
 
 
 @dataclass(frozen=True)
-class _Run:
+class BenchmarkRun:
+    """A model's scores on a benchmark, in one way of asking."""
+
     benchmark: Benchmark
     kind: ModelKind
     pooled: Score
     subsets: list[Score]
 
-    def headline(self) -> str:
-        metrics, score = self.benchmark.metrics, self.pooled
+    @property
+    def model(self) -> str:
+        return self.pooled.model
+
+    @property
+    def title(self) -> str:
+        return self.benchmark.title or self.pooled.dataset
+
+    def way(self) -> str:
+        """Ends a clause with the way of asking. It is empty for the benchmark's own wording."""
+        return "" if self.pooled.prompt == OPEN else f", {when_asked(self.pooled.prompt)}"
+
+    def figures(self) -> str:
+        metrics = self.benchmark.metrics
         on_subsets = [f"{one.figures(metrics)} on the {one.n:,} {one.subset} questions" for one in self.subsets]
-        figures = ", and ".join(on_subsets) or score.figures(metrics)
-        way = "" if score.prompt == OPEN else f", {when_asked(score.prompt)}"
-        sentences = [f"On {self.benchmark.title or score.dataset}{way}: {figures}.", self._standing()]
+        return ", and ".join(on_subsets) or self.pooled.figures(metrics)
+
+    def headline(self) -> str:
+        score = self.pooled
+        sentences = [f"On {self.title}{self.way()}: {self.figures()}.", self.standing()]
         if self.kind.has_counter and score.prompt == OPEN and score.with_points < score.n:
             sentences.append(
                 f"The counter gave {score.with_points:,} of these answers and the base model the rest, since a counter "
@@ -82,7 +124,8 @@ class _Run:
             )
         return " ".join(sentences)
 
-    def _standing(self) -> str:
+    def standing(self) -> str:
+        """Whether the figures are comparable with published ones."""
         split, official, n = self.benchmark.split, self.benchmark.official_size, self.pooled.n
         unlike = "so this is no result to set beside published ones"
         if self.benchmark.hold_out:
@@ -97,9 +140,9 @@ class _Run:
             return f"This copy lacks the column {self.benchmark.subsets.columns[0]}, {unlike}."
         whole = f"The whole {split} split was scored ({n:,} questions)"
         if self.kind.logged:
-            return f"{whole}, but another tool asked them. Check its prompt before setting this beside others."
+            return f"{whole}, but another tool asked them, so check its prompt before you set this beside others."
         if self.pooled.prompt != OPEN:
-            return f"{whole}, but not in the benchmark's own wording. Name the way of asking when you quote this."
+            return f"{whole}, but not in the benchmark's own wording, so name the way of asking when you quote this."
         return f"{whole}, so this can stand beside published results."
 
     def details(self) -> Iterator[str]:

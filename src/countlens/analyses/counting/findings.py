@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from countlens.analyses.counting import warnings
-from countlens.analyses.counting.benchmark_wording import benchmark_findings
+from countlens.analyses.counting.benchmark_answer import benchmark_answer
+from countlens.analyses.counting.benchmark_wording import benchmark_findings, benchmark_runs
 from countlens.analyses.counting.disturbances import Contrast, what_disturbs
 from countlens.analyses.counting.how_well import Test, how_well
 from countlens.analyses.counting.ranking import which_is_better
@@ -42,13 +43,19 @@ class CountingFindings(Findings):
         """About the models as they came, since a repair has a question of its own."""
         tests = self._tests()
         for test in tests:
-            yield how_well(test)
+            yield self._how_well(test)
         for test in tests:
             if len(test.models) > 1:
                 yield from which_is_better(test, self.rows("model_comparisons", Comparison))
         if "comparisons" in self.tables:
             contrasts = self.rows("comparisons", Contrast)
             yield what_disturbs([row for row in contrasts if row.model not in self.plan.repaired])
+
+    def _how_well(self, test: Test) -> ShortAnswer:
+        """On a public benchmark that is told by its own measures, since those are the figures that get quoted."""
+        of_models = [benchmark_runs(self, model, test.dataset) for model in test.models]
+        runs = [of_model[0] for of_model in of_models if of_model]
+        return benchmark_answer(test, runs) if runs else how_well(test)
 
     def _tests(self) -> list[Test]:
         """The baseline and each set of photos, or without either the first set of scenes."""

@@ -11,7 +11,7 @@ from countlens.inference.specs import CLOSED, OPEN
 from countlens.scoring.image_wording import Dependence, too_little_data
 from countlens.scoring.words import counted
 
-_MOST_MODELS_IN_FULL = 2
+MOST_MODELS_IN_FULL = 2
 _MOST_MARKS = 12
 
 
@@ -47,10 +47,14 @@ class Test:
     def question(self, opening: str) -> str:
         return f"{opening}?" if self.is_alone else f"{opening} on {self.where}?"
 
+    @property
+    def how_well_question(self) -> str:
+        return self.question("How well does it count" if len(self.models) == 1 else "How well does each model count")
+
 
 def how_well(test: Test) -> ShortAnswer:
     """A few models are each quoted with and without options. Of many, it gives the range in the way that most share."""
-    if len(test.models) <= _MOST_MODELS_IN_FULL:
+    if len(test.models) <= MOST_MODELS_IN_FULL:
         quoted = [run for model in test.models for run in _main_runs(test, model)]
         results = "; ".join(_result(test, model) for model in test.models)
     else:
@@ -59,9 +63,9 @@ def how_well(test: Test) -> ShortAnswer:
     splits = {run.splits for run in quoted}
     where = f"{test.where} ({quoted[0].splits})" if len(splits) == 1 and quoted[0].splits else test.where
     return ShortAnswer(
-        question=test.question("How well does it count" if len(test.models) == 1 else "How well does each model count"),
+        question=test.how_well_question,
         answer=f"On {where}, {results}.",
-        addition=_ignored_image(test, quoted) or _beside_guess(test, quoted),
+        addition=ignored_image(test, quoted) or _beside_guess(test, quoted),
         chart=_chart(test),
         datasets=(test.dataset,),
     )
@@ -107,7 +111,7 @@ def _range(test: Test, runs: Sequence[Run]) -> str:
     return text
 
 
-def _ignored_image(test: Test, quoted: Sequence[Run]) -> str:
+def ignored_image(test: Test, quoted: Sequence[Run]) -> str:
     """This changes the meaning of an accuracy, so it comes before all other additions."""
     cases = {(run.model, run.prompt) for run in quoted}
     ignoring = [row for row in test.dependence if row.ignores_image and (row.model, row.prompt) in cases]

@@ -15,10 +15,8 @@ from countlens.datasets.roles import NOT_TESTS
 from countlens.inference.specs import CLOSED, OPEN
 from countlens.scoring import intervals
 from countlens.scoring.certainty import Change, Interval, holm
-from countlens.scoring.metrics import error_cap
+from countlens.scoring.metrics import charged_errors, error_cap
 from countlens.scoring.results_latex import CONSTANT, MEASURES
-
-_LARGEST_ERROR = 1e18  # So that a runaway answer's square stays a number
 
 
 @dataclass(frozen=True)
@@ -75,12 +73,9 @@ def results_table(answers: pd.DataFrame, names: DisplayNames) -> pd.DataFrame:
 
 
 def _with_losses(answers: pd.DataFrame) -> pd.DataFrame:
-    """Adds for each measure a column `loss_MEASURE`, whose mean is lower for a better model.
-
-    An unread answer is off by the dataset's cap. Leaving it out would reward a model for failing on hard images.
-    """
+    """Adds for each measure a column `loss_MEASURE`, whose mean is lower for a better model."""
     cap = answers.groupby("dataset")["truth"].transform(error_cap)
-    error = answers["error"].abs().fillna(cap).clip(upper=_LARGEST_ERROR)
+    error = charged_errors(answers, cap)
     return answers.assign(loss_accuracy=~answers["correct"].astype(bool), loss_mae=error, loss_rmse=error**2)
 
 

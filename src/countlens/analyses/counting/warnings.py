@@ -127,7 +127,7 @@ def read_two_ways(model: str, runs: Sequence[ReadabilityRow]) -> Iterator[str]:
     if differing := sum(run.rules_disagree for run in runs):
         yield (
             f"The paper's rule, the first number, reads {differing} of {total} answers by {model} differently from "
-            "read_count. Only the paper's own tables (baseline.csv and the like) use that rule."
+            "read_count. That rule is used only in tables that repeat the paper's own."
         )
 
 
