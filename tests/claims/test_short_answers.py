@@ -136,8 +136,8 @@ def test_the_largest_disturbance_is_judged_as_one_of_all(p_value, words):
 NO_LEAD = {"accuracy": 44, "lead": 4, "lead_low": -8, "lead_p_value": 0.5}
 
 
-def where(plan=ONE, stages=(50, 50, 50), best=None, unread=0, **tables):
-    """The probes' intervals reach 8 points each way. The model is right in 40% (32 to 48) with options."""
+def where(plan=ONE, stages=(50, 50, 50), best=None, unread=0, ways=WAYS, **tables):
+    """The probes' intervals reach 8 points each way. The model is right in 40% (32 to 48) in the first way."""
     summary, probes, accuracy = [], [], []
     for model in plan.named:
         summary.append(BEST | {"model": model, "answers": 40} | (best or {}))
@@ -145,8 +145,8 @@ def where(plan=ONE, stages=(50, 50, 50), best=None, unread=0, **tables):
             row = {"model": model, "dataset": "baseline", "split": "object", "scaling": "none", "representation": name}
             probes.append(row | {"layer": 9, "accuracy": score, "ci_low": score - 8, "ci_high": score + 8})
             probes.append(row | {"layer": 1, "accuracy": 99, "ci_low": 98, "ci_high": 100})
-        accuracy.append(run("baseline", "closed", model=model, accuracy=40, ci_low=32, ci_high=48, unparsed=unread))
-        accuracy.append(run("baseline", "open", model=model, accuracy=58))
+        accuracy.append(run("baseline", ways[0], model=model, accuracy=40, ci_low=32, ci_high=48, unparsed=unread))
+        accuracy.append(run("baseline", ways[1], model=model, accuracy=58))
     return answer_to("Where is", PROBING, plan, probe_summary=summary, probes=probes, accuracy=accuracy, **tables)
 
 
@@ -171,6 +171,13 @@ def test_a_stage_is_named_only_where_its_probe_is_clearly_above_the_answers(stag
 def test_a_lead_over_answers_that_could_not_be_read_names_no_stage(plan):
     answer = where(plan, stages=(70, 70, 70), unread=40)
     assert answer.answer.startswith("This study can't tell") and "could not be read" in answer.answer
+
+
+def test_without_the_closed_question_the_probes_are_set_against_the_open_one():
+    ways = ("open", "tiles")
+    answer = where(stages=(70, 70, 70), ways=ways)
+    assert answer.answer.startswith("Partly in the last step") and answer.answer.endswith("40% with no options.")
+    assert "could not be read" in where(stages=(70, 70, 70), ways=ways, unread=40).answer
 
 
 def test_where_the_study_cannot_tell_it_says_against_which_answers_and_what_would():

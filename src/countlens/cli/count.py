@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from countlens.cli.choosing import choose_model
-from countlens.cli.evaluate import parse_cores
 from countlens.cli.naming import free_name
+from countlens.cli.numbers import parse_cores
 from countlens.cli.workflow import run_quietly
 from countlens.core import claims
 from countlens.core.errors import InputError

@@ -12,6 +12,7 @@ from countlens.cli.additions import Addition, add_to_study, empty_study, study_p
 from countlens.cli.announcement import announcement
 from countlens.cli.columns import add_columns_option
 from countlens.cli.naming import free_name, name_model, name_served_model
+from countlens.cli.numbers import parse_cores, parse_positive
 from countlens.cli.scope import narrow_to
 from countlens.cli.target import NamedBenchmark, OwnPhotos, Target, name_target
 from countlens.cli.workflow import run_quietly
@@ -45,7 +46,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--table", metavar="PATTERN", help="read only these tables of the photos, such as 'test-*'")
     parser.add_argument("--source", metavar="COPY", help="a folder, file or URL with your copy of the benchmark")
     parser.add_argument("-d", "--directory", type=Path, help="where the study goes (default: runs/NAME-OF-PHOTOS)")
-    parser.add_argument("--limit", type=_positive, metavar="N", help="use N photos, or N of a benchmark's questions")
+    parser.add_argument(
+        "--limit", type=parse_positive, metavar="N", help="use N photos, or N of a benchmark's questions"
+    )
     parser.add_argument("--split", type=_split, help="score only this split: train, validation or test")
     parser.add_argument("--url", help="of an OpenAI-compatible server; MODEL is then the server's name for the model")
     parser.add_argument("--key-variable", metavar="NAME", help="the environment variable that holds that server's key")
@@ -175,16 +178,6 @@ def _evaluate(addition: Addition, split: str | None, cores: str) -> None:
     run_quietly(["report", "--cores", cores, "--configfile", str(_COMMAND_CONFIG)], "Counting")
     outline = Outline(plan)
     print(closing.headlines(outline, outline.everything()))
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ArgumentTypeError(f"give a whole number from 1, not {text!r}")
-    return int(text)
-
-
-def parse_cores(text: str) -> str:
-    return text if text == "all" else str(_positive(text))
 
 
 def _split(text: str) -> str:

@@ -16,8 +16,8 @@ from countlens.analyses.repair.methods import MODEL_REPAIRS
 from countlens.cli import export
 from countlens.cli.additions import empty_study, is_same_folder, study_plan
 from countlens.cli.columns import add_columns_option
-from countlens.cli.evaluate import parse_cores
 from countlens.cli.naming import free_name, name_model
+from countlens.cli.numbers import parse_cores
 from countlens.cli.workflow import run_quietly
 from countlens.core import claims
 from countlens.core.errors import InputError

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from countlens.analyses.plan import Plan
+from countlens.cli.numbers import parse_cores
 from countlens.cli.workflow import run_quietly
 from countlens.study import closing
 from countlens.study.loading import load_config
@@ -16,7 +17,7 @@ from countlens.study.yaml_file import read_yaml
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("config", nargs="?", type=Path, help="a YAML file (default: the quick study)")
     parser.add_argument("-d", "--directory", type=Path, default=Path(), help="where the study goes (default: here)")
-    parser.add_argument("--cores", default="all", metavar="N", help="how many to use (default: all)")
+    parser.add_argument("--cores", type=parse_cores, default="all", metavar="N", help="how many to use (default: all)")
 
 
 def run(config: Path | None, directory: Path, cores: str) -> int:

@@ -14,11 +14,11 @@ from countlens.analyses.probing.whereabouts import (
     OwnAnswers,
     Patched,
     ProbeRow,
+    probed_way,
     where_lost,
 )
 from countlens.analyses.probing.wording import BestProbeRow
 from countlens.datasets.roles import BASELINE
-from countlens.inference.specs import CLOSED, OPEN
 from countlens.scoring.words import main_dataset
 
 
@@ -34,8 +34,8 @@ class ProbingFindings(Findings):
     def of(self, model: str) -> Iterator[Finding]:
         """On the model's main dataset. Only the baseline, whose scenes differ in the count alone, gives a verdict."""
         for best in self._best(model):
-            prompts = [run.prompt for run in self._own_answers(model, best.dataset)]
-            way = f" {asked(CLOSED if CLOSED in prompts else OPEN)}" if len(prompts) > 1 else ""
+            own = self._own_answers(model, best.dataset)
+            way = f" {asked(probed_way(own))}" if len(own) > 1 else ""
             is_verdict = best.dataset == BASELINE
             yield Finding(best.headline(way), tuple(best.details()), is_verdict, datasets=(best.dataset,))
             if is_verdict and (counter := self._counter(model)):

@@ -67,6 +67,11 @@ class OwnAnswers(Scored):
     unparsed: float  # Percent
 
 
+def probed_way(own: Sequence[OwnAnswers]) -> str:
+    """States come from the closed question, or from the open one where that is not asked."""
+    return CLOSED if any(run.prompt == CLOSED for run in own) else OPEN
+
+
 class CounterResult(TableRow):
     """A row of repair.csv, for the counter on the baseline."""
 
@@ -129,9 +134,13 @@ class Evidence:
     can_be_patched: bool
 
     @property
+    def probed(self) -> str:
+        return probed_way(self.own)
+
+    @property
     def unread(self) -> float:
         """The percentage of answers without a count, in the way of asking that was probed."""
-        return next((run.unparsed for run in self.own if run.prompt == CLOSED), 0)
+        return next((run.unparsed for run in self.own if run.prompt == self.probed), 0)
 
     def place(self) -> str:
         """Completes "The count is lost ...". It is empty where the study can't tell."""
@@ -211,14 +220,14 @@ class Evidence:
 
     def _last_stage_that_holds(self) -> _Clue | None:
         """The best probe must have a clear lead, and the stage's whole interval must lie above that of the answers."""
-        probed = [run for run in self.own if run.prompt == CLOSED]
+        probed = [run for run in self.own if run.prompt == self.probed]
         if not probed or not self._probes_lead():
             return None
         top_of_answers = probed[0].ci_high + max(self.best.said - probed[0].accuracy, 0)
         for stage, probe in reversed(self._by_stage()):
             if probe.ci_low > top_of_answers:
                 reason = f"a probe on {stage.place} reads it in {probe.accuracy:.0f}% of the baseline scenes"
-                own = f"while {self.model} gets {self.best.said:.0f}%{self._way(CLOSED)}"
+                own = f"while {self.model} gets {self.best.said:.0f}%{self._way(self.probed)}"
                 return _Clue(f"partly {stage.loss}", f"{reason}, {own}")
         return None
 
@@ -245,20 +254,20 @@ class Evidence:
 
     def _against_own(self) -> str:
         clearly = "clearly" if self._probes_lead() else "not clearly"
-        return f"{clearly} more than the {self.best.said:.0f}% of its own answers{self._way(CLOSED)}"
+        return f"{clearly} more than the {self.best.said:.0f}% of its own answers{self._way(self.probed)}"
 
     def _probes_fall_short(self) -> str:
         best = self.best
         reads = f"the best probe on the layers of {self.model} gets {best.accuracy:.0f}%"
         if best.groups < MIN_GROUPS:
-            own = f"its own answers{self._way(CLOSED)} {best.said:.0f}%"
+            own = f"its own answers{self._way(self.probed)} {best.said:.0f}%"
             return (
                 f"{reads} and {own}, but a clear lead takes {MIN_GROUPS} groups of images, and there are {best.groups}"
             )
         if not best.beats_chance:
             return f"{reads}, not clearly more than the {best.chance:.0f}% of a constant answer"
         if best.lead <= 0:
-            return f"{reads}, no more than the {best.said:.0f}% of its own answers{self._way(CLOSED)}"
+            return f"{reads}, no more than the {best.said:.0f}% of its own answers{self._way(self.probed)}"
         return f"{reads}, {self._against_own()}"
 
     def _patching(self) -> str:
