@@ -96,7 +96,7 @@ def test_the_best_of_many_probes_is_not_credited_with_its_luck(of_probes, of_mod
         best = best_decodable(probes, rng.random(432) < of_model, SCENES["group"].to_numpy())
         lead = dict(zip(["lead", "lead_low", "lead_high", "lead_p_value"], asdict(best.lead).values(), strict=True))
         row = BestProbeRow(**asdict(best) | lead, dataset="baseline", counts=9, chance=100 / 9, said=best.answers)
-        return " ".join([row.headline(), *row.details()])
+        return " ".join([row.headline(way=""), *row.details()])
 
     assert_rare(sentences, claims, runs=60)
 

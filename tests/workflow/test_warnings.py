@@ -60,7 +60,7 @@ def test_a_smaller_copy_of_a_test_photo_in_the_training_folder_is_named(run):
 
 
 def test_results_in_two_precisions_are_named(run, tmp_path):
-    assert "differ in" not in run.output
+    assert "differ in dtype" not in run.output and "differ in torch" not in run.output
     copy_results(run.folder, tmp_path)
     answers, stamp = read_parquet(path := (tmp_path / "results/answers/qwen2-vl/yard.parquet").resolve(), AnswersStamp)
     write_parquet(

@@ -116,7 +116,7 @@ def _curves_panel(
         panel.set_ylim(-4, 104)
     if curves.empty:
         not_offered = row.score == "choice_without_base" and quantifier == BASE
-        text = "not offered" if not_offered else "no parsed answers"
+        text = "not offered" if not_offered else "no answer\nwas read"
         background = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         panel.text(0.5, 0.05, text, ha="center", color=GREY, bbox=background, transform=panel.transAxes)
         panel.grid(False)
