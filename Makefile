@@ -8,8 +8,9 @@ READY := .venv/installed
 run: $(READY)
 	$(BIN)/countlens study config/first.yaml --cores $(CORES)
 
+# With SLOW=1 it runs the tests of `slow-test` too, which is quicker than one after the other.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup $(if $(SLOW),-m 'not system and not gpu')
 
 # Whole studies of every stage, every family of models, and the studies of earlier releases.
 slow-test: $(READY)
@@ -17,7 +18,7 @@ slow-test: $(READY)
 
 # SLURM, conda, installation and kill -9. Needs root, and the programs that .ci/run installs.
 system-test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m system
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup -m system tests/system
 
 # Once on a new cluster, on a GPU node. It needs no network.
 gpu-test: $(READY)

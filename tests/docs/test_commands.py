@@ -59,6 +59,8 @@ def test_the_study_can_be_planned(line, tmp_path):
     if "conda" in line and not shutil.which("conda"):
         pytest.skip("conda is not installed")
     line = [word for word in line if word != "--conda-create-envs-only"]  # It builds them even in a dry run.
+    if "--sdm" in line:  # These differ only in their options. test_planning.py plans the papers' large study.
+        line = [word.replace("config/paper.yaml", "config/first.yaml") for word in line]
     orchard = photo_folder(tmp_path / "orchard", [1, 2, 3])["path"]
     photo_folder(tmp_path / "photos/cells", [1, 2, 3], labels=["RBC"])
     for page in PAGES:

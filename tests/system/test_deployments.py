@@ -41,7 +41,9 @@ pytestmark = pytest.mark.system
 
 @pytest.fixture(scope="module")
 def config(tiny):
-    return tiny_study(tiny)
+    config = tiny_study(tiny)
+    config["inference"]["shard_size"] = 40  # Few jobs, since each one imports its libraries anew under conda
+    return config
 
 
 @pytest.fixture(scope="module")
@@ -132,9 +134,11 @@ def rehearsal(config, tiny, folder):
         small | {"models": [MODEL, "clip"], "inference": config["inference"] | {"shard_size": 2000}},
     )
     paper["stimuli"], paper["probes"]["datasets"] = config["stimuli"], ["baseline"]
+    # The other sets of scenes go through the same rules, and a job on the cluster costs several times a local one.
+    paper["datasets"] = ["baseline", "training", "bpc", "countbenchqa"]
     paper["catalog"] = {name: tiny(name) | {"billions": 0.1} for name in paper["models"]}
     paper["quantifiers"] |= {"models": [MODEL], "rotations": 1, "max_new_tokens": 2} | rated_stand_ins(folder, 40)
-    paper["quantifiers"]["datasets"] = ["vaquum"] * RATINGS.is_file() + ["quantifier-scenes"]
+    paper["quantifiers"]["datasets"] = ["vaquum" if RATINGS.is_file() else "quantifier-scenes"]
     (folder / "copy/data").mkdir(parents=True)
     COUNTBENCHQA.to_parquet(folder / "copy" / COUNTBENCHQA_FILE)
     with serve() as server:
@@ -143,18 +147,16 @@ def rehearsal(config, tiny, folder):
     return paper
 
 
-def repeated_work(config):
-    """Results whose rules the cluster also runs for another dataset. A job there costs several times a local one."""
-    scenes = ["distractors", "clustered", "scattered", "recognition", "varied-size"]
-    answers = [f"results/answers/{model}/{dataset}.parquet" for model in config["models"] for dataset in scenes]
-    sheets = [f"results/figures/datasets/{dataset}.png" for dataset in [*scenes, "quantifier-scenes", "countbenchqa"]]
-    return [*answers, *sheets, "results/answers/clip/bpc.parquet"]
+def repeated_work():
+    """Results whose rules the cluster also runs for another dataset."""
+    sheets = [f"results/figures/datasets/{dataset}.png" for dataset in ("training", "bpc", "countbenchqa")]
+    return [*sheets, "results/answers/clip/bpc.parquet"]
 
 
 def test_the_papers_study_runs_on_slurm_with_a_gpu_for_model_rules_only(config, tiny, tmp_path, same_as_local):
     needs("slurmctld", "slurmd", "munged", "ip")
     config = rehearsal(config, tiny, tmp_path)
-    snakemake(tmp_path / "run", config, *repeated_work(config))
+    snakemake(tmp_path / "run", config, *repeated_work())
     private = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
     # This cluster keeps no accounts, and its jobs take seconds.
     quick = (

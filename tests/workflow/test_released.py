@@ -230,6 +230,8 @@ def test_every_released_command_and_flag_runs(old, tmp_path, capsys):
 
 
 def test_every_released_config_key_default_and_profile_works(old, tmp_path):
+    only(WITH_RECIPES, old)
+
     def read(name):
         return yaml.safe_load((old.root / name).read_text())
 

@@ -97,10 +97,27 @@ def test_tables_give_the_real_n_and_say_what_was_skipped(study):
     assert "'=1+1" in set(table(study, "accuracy_by_label")["label"])
 
 
+PAPERS_SLOPES = {
+    "few": (-0.37, -0.07, -0.13),
+    "a few": (-0.38, -0.10, -0.11),
+    "some": (-0.20, -0.05, -0.07),
+    "many": (0.38, 0.08, 0.14),
+    "a lot of": (0.42, 0.06, 0.17),
+}
+
+
+def test_the_fit_of_the_human_ratings_matches_lme4_and_the_paper(study, reference):
+    fit = table(study, "quantifier_humans")
+    lme4 = pd.read_csv(reference / "vaquum/lme4_fit.csv").set_index(["kind", "term"]).sort_index()
+    pd.testing.assert_frame_equal(fit.set_index(["kind", "term"]).sort_index(), lme4, rtol=0, atol=0.001)
+    estimates = fit.set_index("term")["estimate"]
+    for quantifier, values in PAPERS_SLOPES.items():
+        terms = [f"quantifier{quantifier}:{name}" for name in ("count", "segmentation", "size_norm")]
+        assert list(estimates[terms]) == pytest.approx(values, abs=0.01)
+    assert round(estimates["conditional"], 3) == 0.503
+
+
 def test_the_quantifier_branch_runs_on_the_real_ratings(study, reference):
-    ours = table(study, "quantifier_humans").merge(pd.read_csv(reference / "vaquum/lme4_fit.csv"), on=["kind", "term"])
-    assert len(ours) == 58
-    assert (ours["estimate_x"] - ours["estimate_y"]).abs().max() < 0.001
     alignment = table(study, "quantifier_alignment").query("score == 'logprob' and level == 'image'")
     assert set(alignment["n"]) == {len(pd.read_parquet(study.results / "datasets/vaquum.parquet"))}
     assert alignment["spearman"].notna().all()
